@@ -19,7 +19,9 @@ type Letter = Iterator<void, void>;
 /** The clock is read after a stride of records, which is sized to take about this long. */
 const STRIDE_MS = 0.2;
 const MAX_STRIDE = 256;
+/** Upkeep of keyed state: how long it rests while records come, and once they have stopped. */
 const MAINTENANCE_EVERY_MS = 100;
+const IDLE_MAINTENANCE_EVERY_MS = 1000;
 
 /**
  * The actor that runs one parallel instance of a chain. Records come from its input, and all else
@@ -273,7 +275,9 @@ export class Subtask implements Runnable, StepOwner {
   }
 
   #maintainLater(step: StepRuntime, delayMs: number): void {
-    const maintain = () => this.#maintainLater(step, step.state.maintain() ? 1 : MAINTENANCE_EVERY_MS);
+    const { records } = step;
+    const restMs = () => (step.records === records ? IDLE_MAINTENANCE_EVERY_MS : MAINTENANCE_EVERY_MS);
+    const maintain = () => this.#maintainLater(step, step.state.maintain() ? 1 : restMs());
     this.thread.after(delayMs, () => this.post(step, maintain), "chore");
   }
 }

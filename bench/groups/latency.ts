@@ -53,18 +53,24 @@ const idle: Benchmark = {
   async *run() {
     const [ours, theirs] = await inTurn([weirflow, flink], (engine) =>
       withJob(engine, { ...job, perSecond: 0.001, sampleEvery: 1 }, async (run) => {
+        const shareOver = async (ms: number) => {
+          const [sinceMs, cpuBeforeMs] = [run.elapsedMs(), run.cpuMs()];
+          await run.wait(scaled(ms));
+          return (100 * (run.cpuMs() - cpuBeforeMs)) / (run.elapsedMs() - sinceMs);
+        };
         await warmUp(engine, run);
-        const [sinceMs, cpuBeforeMs] = [run.elapsedMs(), run.cpuMs()];
-        await run.wait(scaled(2000 * settings.seconds));
-        return (100 * (run.cpuMs() - cpuBeforeMs)) / (run.elapsedMs() - sinceMs);
+        // For half a minute both runtimes still compile code and compact the heap that start-up left.
+        return { early: await shareOver(30_000), settled: await shareOver(20_000) };
       }),
     );
+    const early = [ours, theirs].flatMap((runs) => (runs.length > 0 ? rounded(medianOf(runs, "early")) : []));
     yield {
       measure: "CPU of an idle job, checkpoints on",
       unit: "% of a core",
-      weirflow: ours,
-      peer: { name: flink.name, figures: theirs },
+      weirflow: ours.map((run) => run.settled),
+      peer: { name: flink.name, figures: theirs.map((run) => run.settled) },
       target: { of: "figure", atMost: 1 },
+      note: `after 30 s; ${early.join(" vs ")}% until then`,
     };
   },
 };

@@ -140,6 +140,7 @@ export class Chain {
       timed: from.step.timed,
       keyGroups: deployment.plan.keyGroups,
       subtask,
+      isStored: deployment.plan.only !== undefined,
       pace: new Pace(from.pace, this.#owner, from.fail),
       receivers: peers.map((to) => ({
         local: threads[to] === deployment.thread,

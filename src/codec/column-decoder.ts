@@ -1,5 +1,6 @@
 import { generatesCode, specialize } from "../base/specialize.ts";
 import { ByteReader, damaged } from "./bytes.ts";
+import { cached } from "./cached.ts";
 import type { ReadOptions } from "./classes.ts";
 import type { PackedColumn } from "./column-encoder.ts";
 import { type Fields, setField } from "./fields.ts";
@@ -13,9 +14,6 @@ export interface ColumnDecoder {
   /** The next value. Call it at most `count` times for each column. */
   next(): unknown;
 }
-
-/** A decoder that has met this many layouts, or lists of them, forgets them and starts again. */
-const MAX_CACHED = 1024;
 
 /** Reads the fields of records with one list of names. */
 class RecordReader {
@@ -163,16 +161,6 @@ class ColumnOpener {
     }
     return new ColumnReader(packed, this.lastRecords, this.options);
   }
-}
-
-function cached<T>(cache: Map<string, T>, key: string, create: (key: string) => T): T {
-  let item = cache.get(key);
-  if (item === undefined) {
-    if (cache.size >= MAX_CACHED) cache.clear();
-    item = create(key);
-    cache.set(key, item);
-  }
-  return item;
 }
 
 /** Make one for each receiving site. */

@@ -7,16 +7,16 @@ export function generate<Fn>(scope: Record<string, unknown>, source: string): Fn
   return new Function("scope", body)(scope);
 }
 
-/** Source that reads a property of `value`. */
-export function fieldSource(name: string): string {
-  return `value[${JSON.stringify(name)}]`;
+/** Source that reads a property of a variable. */
+export function fieldSource(name: string, variable = "value"): string {
+  return `${variable}[${JSON.stringify(name)}]`;
 }
 
 /** Source of an object literal whose values are the variables `v0`, `v1`, ... */
-export function literalSource(names: string[]): string {
+export function literalSource(names: string[], prefix = "v"): string {
   // Only as a computed key does __proto__ make a property.
   const keys = names.map((name) => (name === "__proto__" ? '["__proto__"]' : JSON.stringify(name)));
-  return `{ ${keys.map((key, i) => `${key}: v${i}`).join(", ")} }`;
+  return `{ ${keys.map((key, i) => `${key}: ${prefix}${i}`).join(", ")} }`;
 }
 
 /** Source that hands a variable to a `Place`, one level down. */
@@ -34,14 +34,20 @@ export function placeScope(fields: unknown[]): Record<string, unknown> {
 export function flatSource(names: string[]): string {
   const isSimple = (name: string) =>
     `(typeof ${name} === "number" || typeof ${name} === "string" || typeof ${name} === "boolean" || ${name} == null)`;
-  const expected = names.map((name, i) => `count === ${i} ? ${JSON.stringify(name)} : `).join("");
   return `
     ${names.map((name, i) => `let v${i} = ${fieldSource(name)};`).join(" ")}
     if (value.constructor !== Object ${names.map((_, i) => `|| !${isSimple(`v${i}`)}`).join(" ")}) return;
+    ${namesSource(names, "value", "return;")}`;
+}
+
+/** Source that runs `refusal` unless the object in a variable has just these properties, in this order. */
+export function namesSource(names: string[], variable: string, refusal: string): string {
+  const cases = names.map((name, i) => `case ${i}: if (name === ${JSON.stringify(name)}) continue; break;`);
+  return `
     let count = 0;
-    for (const name in value) {
-      if (name !== (${expected}null)) return;
-      count++;
+    for (const name in ${variable}) {
+      switch (count++) { ${cases.join(" ")} }
+      ${refusal}
     }
-    if (count !== ${names.length}) return;`;
+    if (count !== ${names.length}) ${refusal}`;
 }

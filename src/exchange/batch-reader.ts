@@ -1,5 +1,4 @@
 import { specialize } from "../base/specialize.ts";
-import { type ColumnDecoder, createColumnDecoder } from "../codec/column.ts";
 import type { Fields } from "../codec/fields.ts";
 import type { KeyId } from "../codec/key.ts";
 import type { Push } from "../operators/operator.ts";
@@ -7,6 +6,7 @@ import type { Pace } from "../operators/pace.ts";
 import { intKeyOf } from "../state/int-keys.ts";
 import type { Cursor, KeyedStore } from "../state/step-state.ts";
 import type { Batch } from "./messages.ts";
+import { createRecordReader, type RecordReader } from "./record-reader.ts";
 
 export interface BatchTarget {
   push: Push;
@@ -25,14 +25,13 @@ type Read = (batch: Batch, channel: number, from: number, to: number) => number;
 const reading =
   (
     { push, cursor, keyed, pace, watermarks, advance }: BatchTarget,
-    records: ColumnDecoder,
-    keys: ColumnDecoder,
+    records: RecordReader,
+    keys: RecordReader,
     keyOfHash: typeof intKeyOf,
   ): Read =>
   (batch, channel, from, to) => {
     const { hashes, times, keyPlace } = batch;
-    const localRecords = Array.isArray(batch.records) ? batch.records : undefined;
-    const localKeys = batch.keys as KeyId[] | undefined;
+    const hasKeys = batch.keys !== undefined;
     let at = from;
     for (; at < to && pace.stalls === 0; at++) {
       let time = Number.NaN;
@@ -44,13 +43,12 @@ const reading =
         cursor.senderWatermark = times[2 * at];
         time = times[2 * at + 1];
       }
-      const record = localRecords ? localRecords[at] : records.next();
+      const record = records.next();
       if (hashes !== undefined) {
         if ((at & 127) === 0) keyed?.prefetch(hashes, at, Math.min(at + 128, hashes.length));
         if (keyPlace !== undefined)
           cursor.key = (keyPlace === null ? record : (record as Fields)[keyPlace]) as KeyId;
-        else if (localKeys === undefined) cursor.key = keyOfHash(hashes[at]);
-        else cursor.key = localRecords ? localKeys[at] : (keys.next() as KeyId);
+        else cursor.key = hasKeys ? (keys.next() as KeyId) : keyOfHash(hashes[at]);
         cursor.hash = hashes[at];
       }
       push(record, time);
@@ -61,29 +59,29 @@ const reading =
 /** Decodes the batches of one incoming edge, one at a time, straight into the first operator. */
 export class BatchReader {
   readonly read: Read;
-  readonly #records = createColumnDecoder();
-  readonly #keys = createColumnDecoder();
+  readonly #records = createRecordReader();
+  readonly #keys = createRecordReader();
 
   constructor(target: BatchTarget) {
     this.read = specialize(reading)(target, this.#records, this.#keys, intKeyOf);
   }
 
-  load({ records, keys }: Batch): void {
-    if (!Array.isArray(records)) this.#records.load(records);
-    if (keys && !Array.isArray(keys)) this.#keys.load(keys);
+  load({ records, rows, keys }: Batch): void {
+    this.#records.load(records, rows);
+    if (keys) this.#keys.load(keys);
   }
 }
 
 /** The first few keys of a keyed batch, for a look that leaves the batch as it is. */
 export function firstKeys(
-  { keys, keyPlace, hashes, records }: Batch,
+  { keys, keyPlace, hashes, records, rows }: Batch,
   count: number,
-  decoder: ColumnDecoder,
+  reader: RecordReader,
 ): KeyId[] {
   const column = keyPlace === undefined ? keys : records;
   if (column === undefined) return Array.from((hashes as Int32Array).subarray(0, count), intKeyOf);
-  if (!Array.isArray(column)) decoder.load(column);
-  const values = Array.isArray(column) ? column.slice(0, count) : Array.from({ length: count }, decoder.next);
+  reader.load(column, column === records ? rows : undefined);
+  const values = Array.from({ length: count }, reader.next);
   return (
     typeof keyPlace === "string" ? values.map((record) => (record as Fields)[keyPlace]) : values
   ) as KeyId[];

@@ -1,5 +1,7 @@
 import type { ColumnEncoder } from "../codec/column.ts";
 import type { KeyId } from "../codec/key.ts";
+import type { RowLearner } from "../codec/rows/learner.ts";
+import { RowWriter } from "../codec/rows/writer.ts";
 import type { Pace } from "../operators/pace.ts";
 import { intKeyOf } from "../state/int-keys.ts";
 import { costOf, FIRST_CREDIT } from "./credit.ts";
@@ -14,6 +16,7 @@ export interface LaneOptions {
   keyed: boolean;
   timed: boolean;
   maxBatch: number;
+  learner: RowLearner;
   records: ColumnEncoder;
   keys: ColumnEncoder;
   /** Stalled while the lane has no credit. */
@@ -24,20 +27,15 @@ export interface LaneOptions {
 const NO_HASHES = new Int32Array(0);
 const NO_TIMES = new Float64Array(0);
 
-const BLANKS = Array.from({ length: 1024 }, () => undefined);
-
-/** Room for a batch. Growing an array, or changing the kind of its elements, costs more than filling it. */
-function blanks<T>(count: number): T[] {
-  return BLANKS.slice(0, count) as T[];
-}
-
 /** The sending end of one channel: the batch being filled, and the credit for it. */
 export class Lane {
   readonly local: boolean;
+  readonly rows = new RowWriter();
+  /** For the records that are not rows: `records` if they leave the thread, and else `localRecords`. */
   readonly records: ColumnEncoder;
   readonly keys: ColumnEncoder;
-  localRecords: unknown[] = blanks(FIRST_CREDIT);
-  localKeys: KeyId[] = blanks(FIRST_CREDIT);
+  localRecords: unknown[] = [];
+  localKeys: KeyId[] = [];
   /** A 32-bit integer key is known from its hash, so a batch has keys only once it has had another kind. */
   hasKeys = false;
   /** Changed only while the batch is empty. */
@@ -90,12 +88,13 @@ export class Lane {
     if (count === 0 && watermark === told.watermark && idle === told.idle) return;
     told.watermark = watermark;
     told.idle = idle;
-    const { keyed, timed, send } = this.#options;
-    const cost = count > 0 ? costOf(count, this.#bytes()) : 0;
+    const { keyed, timed, learner, send } = this.#options;
+    const cost = count > 0 ? costOf(count, this.rows.size + this.#looseBytes()) : 0;
     const batch: Batch = {
       kind: "batch",
       count,
       cost,
+      rows: this.rows.take(learner.shapes, this.local),
       records: this.#take(this.records, this.localRecords),
       keys: this.hasKeys ? this.#take(this.keys, this.localKeys) : undefined,
       keyPlace: this.keyPlace,
@@ -105,8 +104,8 @@ export class Lane {
       idle,
     };
     if (count > 0 && this.local) {
-      this.localRecords = blanks(this.#capacity);
-      if (this.hasKeys) this.localKeys = blanks(this.#capacity);
+      this.localRecords = [];
+      this.localKeys = [];
     }
     this.sent += count;
     this.count = 0;
@@ -121,16 +120,17 @@ export class Lane {
   }
 
   #take(encoder: ColumnEncoder, copies: unknown[]): Column {
-    return this.count === 0 ? [] : this.local ? copies : encoder.take();
+    return !this.local && encoder.size > 0 ? encoder.take() : this.count > 0 && this.local ? copies : [];
   }
 
-  #bytes(): number {
-    if (!this.local) return this.records.size;
+  #looseBytes(): number {
+    const { length } = this.localRecords;
+    if (length === 0) return this.records.size;
     // Copies have no size, so one of them is encoded to stand for all.
-    this.records.add(this.localRecords[this.count - 1]);
+    this.records.add(this.localRecords[length - 1]);
     const { size } = this.records;
     this.records.take();
-    return size * this.count;
+    return size * length;
   }
 
   #review(): void {

@@ -5,6 +5,7 @@ import { specialize } from "../base/specialize.ts";
 import { createColumnCodec } from "../codec/column.ts";
 import { createCopier } from "../codec/copy.ts";
 import { hashKey, type KeyId, toKeyId } from "../codec/key.ts";
+import { RowLearner } from "../codec/rows/learner.ts";
 import type { Push } from "../operators/operator.ts";
 import type { Pace } from "../operators/pace.ts";
 import { keyGroupOf, ownerOf } from "../state/key-groups.ts";
@@ -16,6 +17,8 @@ export interface OutletOptions {
   timed: boolean;
   keyGroups: number;
   subtask: number;
+  /** Batches will be stored, which rows cannot be. */
+  isStored: boolean;
   /** One for each channel, in the order of the receiving subtasks. */
   receivers: { local: boolean; maxBatch: number; send(message: ChannelMessage): void }[];
   pace: Pace;
@@ -30,18 +33,29 @@ class Progress {
 /** Adds a record to a lane whose key columns, if any, already have the record's entry. */
 type Append = (lane: Lane, record: unknown, time: number) => void;
 
-const appending =
-  (copy: (record: unknown) => unknown, progress: Progress, timed: boolean, maxBytes: number): Append =>
-  (lane, record, time) => {
-    const at = lane.count;
-    if (lane.local) lane.localRecords[at] = copy(record);
+type AddLoose = (lane: Lane, record: unknown) => void;
+
+const addingLoose =
+  (copy: (record: unknown) => unknown, learner: RowLearner | undefined): AddLoose =>
+  (lane, record) => {
+    if (lane.local) lane.localRecords.push(copy(record));
     else lane.records.add(record);
+    lane.rows.addLoose();
+    learner?.missed(record);
+  };
+
+const appending =
+  (learner: RowLearner, addLoose: AddLoose, progress: Progress, timed: boolean, maxBytes: number): Append =>
+  (lane, record, time) => {
+    const { count: at, rows } = lane;
+    if (learner.write === undefined || !learner.write(record, rows)) addLoose(lane, record);
     if (timed) {
       lane.times[2 * at] = progress.watermark;
       lane.times[2 * at + 1] = time;
     }
     lane.count = at + 1;
-    if (at + 1 >= lane.limit || lane.records.size > maxBytes) lane.flush(progress.watermark, progress.idle);
+    if (at + 1 >= lane.limit || rows.size + lane.records.size > maxBytes)
+      lane.flush(progress.watermark, progress.idle);
   };
 
 /** Takes the first record's word for where keys are, until a record has its key elsewhere. */
@@ -112,14 +126,24 @@ export class Outlet {
   readonly #progress = new Progress();
   readonly #onlyFirstLane: boolean;
 
-  constructor({ routing, timed, keyGroups, subtask, receivers, pace }: OutletOptions) {
+  constructor({ routing, timed, keyGroups, subtask, isStored, receivers, pace }: OutletOptions) {
     const [records, keys] = [createColumnCodec(), createColumnCodec()];
+    const learner = new RowLearner();
     const keyed = routing.kind === "key";
     const lanes = receivers.map(
       (receiver) =>
-        new Lane({ keyed, timed, pace, records: records.encoder(), keys: keys.encoder(), ...receiver }),
+        new Lane({
+          keyed,
+          timed,
+          pace,
+          learner,
+          records: records.encoder(),
+          keys: keys.encoder(),
+          ...receiver,
+        }),
     );
-    const append = specialize(appending)(createCopier(), this.#progress, timed, MAX_BATCH_BYTES);
+    const addLoose = specialize(addingLoose)(createCopier(), isStored ? undefined : learner);
+    const append = specialize(appending)(learner, addLoose, this.#progress, timed, MAX_BATCH_BYTES);
     this.lanes = lanes;
     this.#onlyFirstLane = routing.kind === "global";
 

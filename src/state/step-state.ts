@@ -27,6 +27,8 @@ export interface NamespacedStates {
   list<T>(name: string): ListState<T>;
   /** Every key and namespace that the state holds. The entry just given may be changed or cleared. */
   scan(name: string): Iterable<{ key: KeyId; hash: number; namespace: number }>;
+  /** For an operator that holds changes back: `write` is called just before each snapshot is fixed. */
+  beforeSnapshot(write: () => void): void;
 }
 
 export interface KeyedStore extends KeyedStates {

@@ -8,6 +8,7 @@ export interface Owner {
 }
 
 const NONE = -1;
+const FREE = -2;
 const FIRST_CAPACITY = 64;
 const MAX_RECENT = 16_384;
 
@@ -16,16 +17,18 @@ const MAX_RECENT = 16_384;
  * is rebuilt on restore, and whoever takes an entry checks that it still stands.
  *
  * Entries that share a time form a chain, and only chains are sorted, in a binary heap. A chain is found
- * through a cache of recent times; a miss merely starts a second chain for that time.
+ * through a cache of recent times; a miss merely starts a second chain for that time. Free entries are
+ * taken in turn, round and round, so that those added together, which tend to be due together, are neighbours.
  */
 export class TimerQueue {
   /** The earliest time, or infinity. */
   next = Number.POSITIVE_INFINITY;
   size = 0;
   private keys!: (KeyId | undefined)[];
-  /** Entry `i` has its hash at `2i`, and the next entry of its chain, or the next free one, at `2i + 1`. */
+  /** Entry `i` has its hash at `2i`, and the next entry of its chain, or `FREE`, at `2i + 1`. */
   private links!: Int32Array;
-  private free = NONE;
+  /** Where the search for a free entry goes on. */
+  private turn = 0;
   private chains = 0;
   private chainTimes!: Float64Array;
   private chainHeads!: Int32Array;
@@ -41,7 +44,7 @@ export class TimerQueue {
     this.next = Number.POSITIVE_INFINITY;
     this.size = 0;
     this.chains = 0;
-    this.free = NONE;
+    this.turn = 0;
     this.keys = [];
     this.links = new Int32Array(2 * FIRST_CAPACITY);
     this.chainTimes = new Float64Array(FIRST_CAPACITY);
@@ -50,11 +53,7 @@ export class TimerQueue {
   }
 
   add(time: number, { key, hash }: Owner): void {
-    let entry = this.free;
-    if (entry === NONE) {
-      entry = this.keys.length;
-      if (2 * entry === this.links.length) this.links = doubled(this.links);
-    } else this.free = this.links[2 * entry + 1];
+    const entry = this.freeEntry();
     const { links } = this;
     this.keys[entry] = typeof key === "string" ? detach(key) : key;
     links[2 * entry] = hash;
@@ -76,12 +75,26 @@ export class TimerQueue {
     into.key = this.keys[entry];
     into.hash = links[2 * entry];
     this.keys[entry] = 0;
-    links[2 * entry + 1] = this.free;
-    this.free = entry;
+    links[2 * entry + 1] = FREE;
     this.size--;
     if (following === NONE) this.endChain(time, entry);
     else this.chainHeads[0] = following;
     return time;
+  }
+
+  private freeEntry(): number {
+    const { links } = this;
+    const count = this.keys.length;
+    let entry = this.turn;
+    for (;;) {
+      while (entry < count && links[2 * entry + 1] !== FREE) entry++;
+      // Another round pays only if it will find plenty.
+      if (entry < count || 4 * this.size >= 3 * count) break;
+      entry = 0;
+    }
+    if (2 * entry === links.length) this.links = doubled(links);
+    this.turn = entry + 1;
+    return entry;
   }
 
   private recentSlot(time: number): number {

@@ -1,5 +1,7 @@
 import type { ValueState } from "../api/state.ts";
+import type { KeyId } from "../codec/key.ts";
 import type { NamespacedStates, StepState } from "../state/step-state.ts";
+import { FreshTimers } from "./fresh-timers.ts";
 import { type Owner, TimerQueue } from "./timer-queue.ts";
 
 /** Where timers are kept for checkpoints. Each call is about the current key, if there are keys. */
@@ -10,34 +12,65 @@ interface TimerStore {
   all(): Iterable<Owner & { namespace: number }>;
 }
 
-/** One entry of keyed state for each timer, so that timers are incremental and follow their keys. */
+/**
+ * One entry of keyed state for each timer, so that timers are incremental and follow their keys. A timer
+ * gets its entry when it has lived long, or at the next snapshot.
+ */
 class KeyedTimerStore implements TimerStore {
+  private readonly cursor: Owner;
   private readonly states: NamespacedStates;
   private readonly name: string;
   private readonly state: ValueState<number>;
+  private readonly fresh = new FreshTimers((key, hash, time) => this.save(key, hash, time));
+  /** State has no timer after this. */
+  private latestSaved = Number.POSITIVE_INFINITY;
 
-  constructor(states: NamespacedStates, name: string) {
+  constructor(cursor: Owner, states: NamespacedStates, name: string) {
+    this.cursor = cursor;
     this.states = states;
     this.name = name;
     this.state = states.value(name);
+    states.beforeSnapshot(() => this.fresh.saveAll());
   }
 
   add(time: number): boolean {
-    this.states.namespace = time;
-    if (this.state.value() !== undefined) return false;
-    this.state.update(0);
+    if (this.fresh.has(time, this.cursor) || this.isSaved(time)) return false;
+    this.fresh.add(time, this.cursor);
     return true;
   }
 
   remove(time: number): boolean {
-    this.states.namespace = time;
-    if (this.state.value() === undefined) return false;
+    if (this.fresh.remove(time, this.cursor.key, this.cursor.hash)) return true;
+    if (!this.isSaved(time)) return false;
     this.state.clear();
     return true;
   }
 
-  all() {
-    return this.states.scan(this.name);
+  *all() {
+    this.fresh.saveAll();
+    this.latestSaved = Number.NEGATIVE_INFINITY;
+    for (const timer of this.states.scan(this.name)) {
+      this.latestSaved = Math.max(this.latestSaved, timer.namespace);
+      yield timer;
+    }
+  }
+
+  private isSaved(time: number): boolean {
+    if (time > this.latestSaved) return false;
+    this.states.namespace = time;
+    return this.state.value() !== undefined;
+  }
+
+  private save(key: KeyId, hash: number, time: number): void {
+    const { cursor } = this;
+    const { key: currentKey, hash: currentHash } = cursor;
+    cursor.key = key;
+    cursor.hash = hash;
+    this.states.namespace = time;
+    this.state.update(0);
+    cursor.key = currentKey;
+    cursor.hash = currentHash;
+    if (time > this.latestSaved) this.latestSaved = time;
   }
 }
 
@@ -63,7 +96,7 @@ export class Timers {
   constructor(state: StepState, name: string) {
     this.cursor = state.cursor;
     this.store = state.keyed
-      ? new KeyedTimerStore(state.keyed.namespaced(), name)
+      ? new KeyedTimerStore(state.cursor, state.keyed.namespaced(), name)
       : unkeyedTimerStore(state, name);
     this.rebuildQueue();
   }

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { fromArray, sideOutput, tumbling } from "weirflow";
+import { FreshTimers } from "#src/time/fresh-timers";
 import { TimerQueue } from "#src/time/timer-queue";
 import { range, sorted } from "../support/jobs.ts";
 import { clocked, count, oneKey, simulateFlow, splitSource, times, withLate } from "./support.ts";
@@ -28,6 +29,60 @@ test("the queue gives back what it was given, earliest first", () => {
     }),
     { seed: 1, numRuns: 15 },
   );
+});
+
+test("a fresh timer is held or saved, never both, while the ring grows and goes round", () => {
+  const saved = new Set();
+  const fresh = new FreshTimers((key, hash, time) => saved.add(`${key} ${hash} ${time}`));
+  // Few hashes and times, so that buckets are shared.
+  const timerAt = (index) => ({
+    key: index % 2 ? `k${index}` : index,
+    hash: index % 97,
+    time: (index >> 4) / 2,
+  });
+  const nameOf = ({ key, hash, time }) => `${key} ${hash} ${time}`;
+  const wrong = [];
+  for (const index of range(160_000)) {
+    fresh.add(timerAt(index).time, timerAt(index));
+    if (index % 3 !== 0 || index < 999) continue;
+    const old = timerAt(index - 999);
+    if (fresh.remove(old.time, old.key, old.hash) === saved.delete(nameOf(old))) wrong.push(old);
+  }
+  const isLive = (index) => index % 3 !== 0 || index >= 160_000 - 999;
+  for (const index of range(160_000)) {
+    const timer = timerAt(index);
+    if (fresh.has(timer.time, timer) + saved.has(nameOf(timer)) !== +isLive(index)) wrong.push(timer);
+  }
+  expect(wrong).toEqual([]);
+  const live = range(160_000).filter(isLive).length;
+  expect(live - saved.size).toBeGreaterThan(30_000);
+  expect(live - saved.size).toBeLessThanOrEqual(65_536);
+  fresh.saveAll();
+  expect(saved.size).toBe(live);
+});
+
+test("a timer that onSnapshot sets is in that checkpoint, and one that a checkpoint has is not set twice", async () => {
+  const actor = (ctx) => {
+    const seen = ctx.keyedState.value("seen");
+    return {
+      onRecord(time) {
+        seen.update(time);
+        ctx.timers.eventTime.set(100);
+      },
+      async onSnapshot() {
+        await Promise.resolve();
+        if (!ctx.isRestored) ctx.forEachKey(() => ctx.timers.eventTime.set(200));
+      },
+      onTimer: (time) => ctx.emit(time),
+    };
+  };
+  const build = (flow) => {
+    const input = clocked(flow.from("in", splitSource({ only: [1, { wait: 3000 }, 2] })));
+    return { out: oneKey(input).process("actor", actor) };
+  };
+  const first = await simulateFlow(build, { parallelism: 1, stopAfter: 100 });
+  const second = await simulateFlow(build, { parallelism: 2, resume: first });
+  expect(second.collected.out).toEqual([100, 200]);
 });
 
 test("event-time timers fire once, in order, with their key, and before the watermark moves on", async () => {

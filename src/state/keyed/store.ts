@@ -67,6 +67,7 @@ export class Keyed implements KeyedStore {
   private readonly held: Held[] = [];
   /** Migrations and the like, which must finish before state is used. */
   private readonly upgrades: (() => Iterator<void>)[] = [];
+  private readonly heldBack: (() => void)[] = [];
 
   constructor(
     options: StepStateOptions,
@@ -168,6 +169,7 @@ export class Keyed implements KeyedStore {
           return handle.state as ListState<T>;
         }),
       scan: (name) => this.walk([this.find(name)]),
+      beforeSnapshot: (write) => void this.heldBack.push(write),
     };
     return states;
   }
@@ -196,6 +198,7 @@ export class Keyed implements KeyedStore {
 
   async snapshot(request: PartRequest): Promise<StatePart | undefined> {
     if (this.held.length === 0) return undefined;
+    for (const write of this.heldBack) write();
     this.settle();
     const ttl = this.held.map((held) => held.ttl?.stored() ?? null);
     const tables = this.held.map(({ info }, i) => ({

@@ -1,21 +1,83 @@
-// Bundles the dashboard's page. tsc builds everything else.
+// tsc checks the types, and writes a build that works as it is, a file for each module. This makes it start
+// sooner, and bundles the dashboard's page.
 import { readFileSync } from "node:fs";
+import { dirname, isAbsolute, relative, resolve } from "node:path";
 
-const page = "src/dashboard/page";
+const PAGE = "src/dashboard/page";
 const preactLicense = readFileSync(new URL("LICENSE", import.meta.resolve("preact/package.json")), "utf8");
 
-export default {
-  input: `${page}/page.tsx`,
-  tsconfig: `${page}/tsconfig.json`,
-  output: { dir: `dist/${page}`, minify: true, postBanner: `/*! Includes Preact.\n\n${preactLicense}*/` },
+/** What threads load as they start. Node takes longer to find and link a small module than to run it. */
+const ROOTS = {
+  api: "src/index.ts",
+  launcher: "src/run/thread-launcher.ts",
+  worker: "actors/threads/worker-entry.ts",
+  supervisor: "actors/threads/supervisor-entry.ts",
+  files: "src/connectors/files/index.ts",
+};
+
+const reached = new Map();
+
+function importsOf(root, context) {
+  if (!reached.has(root)) {
+    const ids = new Set(context.getModuleInfo(resolve(root)).importedIds);
+    for (const id of ids) for (const next of context.getModuleInfo(id)?.importedIds ?? []) ids.add(next);
+    reached.set(root, ids);
+  }
+  return reached.get(root);
+}
+
+/** Modules that the same roots import share a chunk, so no thread loads more than it did, or anything twice. */
+function chunkOf(id, context) {
+  const roots = Object.keys(ROOTS).filter((name) => importsOf(ROOTS[name], context).has(id));
+  return roots.length > 0 ? roots.join("-") : null;
+}
+
+const builtName = (path) => relative(".", path).replaceAll("\\", "/").replace(/\.ts$/, ".js");
+
+const startUp = {
+  input: Object.values(ROOTS),
+  platform: "node",
+  external: (id) => !id.startsWith(".") && !isAbsolute(id),
+  makeAbsoluteExternalsRelative: false,
+  preserveEntrySignatures: "allow-extension",
+  output: {
+    dir: "dist",
+    entryFileNames: ({ facadeModuleId }) => builtName(facadeModuleId),
+    // Two folders deep, like the modules that find files by their own URL.
+    chunkFileNames: "src/chunks/[name].js",
+    minifyInternalExports: false,
+    codeSplitting: { includeDependenciesRecursively: false, groups: [{ name: chunkOf, debugName: "roots" }] },
+  },
+  plugins: [
+    {
+      name: "keep-module-files",
+      // What is loaded on use stays as tsc wrote it.
+      resolveDynamicImport: (source, importer) =>
+        source.startsWith?.(".")
+          ? { id: `../../${builtName(resolve(dirname(importer), source))}`, external: true }
+          : null,
+      // Those modules import these files, which now pass on what has moved to a chunk.
+      moduleParsed({ id, isEntry }) {
+        if (!isEntry && isAbsolute(id)) this.emitFile({ type: "chunk", id, fileName: builtName(id) });
+      },
+    },
+  ],
+};
+
+const page = {
+  input: `${PAGE}/page.tsx`,
+  tsconfig: `${PAGE}/tsconfig.json`,
+  output: { dir: `dist/${PAGE}`, minify: true, postBanner: `/*! Includes Preact.\n\n${preactLicense}*/` },
   plugins: [
     {
       name: "static-files",
       generateBundle() {
         for (const fileName of ["index.html", "page.css", "icon.svg"]) {
-          this.emitFile({ type: "asset", fileName, source: readFileSync(`${page}/${fileName}`) });
+          this.emitFile({ type: "asset", fileName, source: readFileSync(`${PAGE}/${fileName}`) });
         }
       },
     },
   ],
 };
+
+export default [startUp, page];

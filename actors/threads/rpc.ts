@@ -1,9 +1,12 @@
 import { MessagePort, type Transferable } from "node:worker_threads";
-import { type Endpoint, expose, transfer, wrap } from "comlink";
+import type { Endpoint } from "comlink";
+import { requirePackage } from "../../src/base/common-js.ts";
 import { fromErrorData, toErrorData } from "../../src/base/error-data.ts";
 import { WeirflowError } from "../../src/base/errors.ts";
 
 /** Control calls between threads, by comlink. */
+
+const { expose, transfer, wrap } = requirePackage<typeof import("comlink")>("comlink");
 
 type Calls = Record<string, (...args: unknown[]) => unknown>;
 type Reply = { value: unknown } | { error: ReturnType<typeof toErrorData> };

@@ -1,8 +1,10 @@
 import { MessageChannel, type MessagePort, type ResourceLimits } from "node:worker_threads";
-import { Piscina } from "piscina";
+import { requirePackage } from "../../src/base/common-js.ts";
 import { deferred } from "../../src/base/deferred.ts";
 import { WeirflowError } from "../../src/base/errors.ts";
 import { connect, serve } from "./rpc.ts";
+
+const { Piscina } = requirePackage<typeof import("piscina")>("piscina");
 
 /** The one long-lived task of a thread. */
 export interface ThreadTask {

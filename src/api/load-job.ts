@@ -1,6 +1,7 @@
 import { realpath, stat } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { fileURLToPath, pathToFileURL } from "node:url";
+import { requirePackage } from "../base/common-js.ts";
 import { markFatal, messageOf, WeirflowError } from "../base/errors.ts";
 import { isJob, type JobDefinition } from "./job.ts";
 
@@ -84,7 +85,7 @@ async function importModule(
 ): Promise<{ default?: unknown }> {
   delete createRequire(url).cache[path];
   if (!/\.[cm]?tsx?$/.test(path)) return import(version === undefined ? url : `${url}?${version}`);
-  const { createJiti } = await import("jiti");
+  const { createJiti } = requirePackage<typeof import("jiti")>("jiti");
   // The default interop wraps each module in a proxy, which slows every call into it.
   const jiti = createJiti(url, { interopDefault: false, sourceMaps: false });
   return jiti.import(path);

@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join, resolve } from "node:path";
@@ -66,10 +66,11 @@ test.each([
 
 test("an s3: URL without the S3 client says what to install", () => {
   const folder = temporaryFolder();
-  for (const part of ["base", "checkpoint"])
-    cpSync(`dist/src/${part}`, join(folder, part), { recursive: true });
+  cpSync("dist", join(folder, "dist"), { recursive: true });
+  mkdirSync(join(folder, "node_modules"));
+  symlinkSync(resolve("node_modules/superjson"), join(folder, "node_modules/superjson"), "junction");
   writeFileSync(join(folder, "package.json"), '{ "type": "module" }');
-  const script = `import("./checkpoint/stores/open.js")
+  const script = `import("./dist/src/checkpoint/stores/open.js")
     .then((it) => it.openStorage("s3://bucket/a?endpoint=http://127.0.0.1"))
     .catch((error) => console.log(error.message))`;
   const printed = execFileSync(process.execPath, ["-e", script], { cwd: folder, encoding: "utf8" });

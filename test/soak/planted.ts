@@ -92,7 +92,7 @@ function catchBug(scratch, [file, pattern, replacement]) {
   return failure?.text;
 }
 
-/** Returns whether each of the named bugs, or of all, was caught. */
+/** Returns whether each of the named bugs, or of all, was caught. It patches the files that tsc writes. */
 export function runPlanted(names) {
   const unknown = names.find((name) => !Object.hasOwn(PLANTED_BUGS, name));
   if (unknown)

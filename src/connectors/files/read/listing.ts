@@ -1,9 +1,10 @@
 import { accessSync, constants, readdirSync, type Stats, statSync } from "node:fs";
 import { isAbsolute, relative, resolve } from "node:path";
-import { globSync, isDynamicPattern } from "tinyglobby";
+import { requirePackage } from "../../../base/common-js.ts";
 import { messageOf, WeirflowError } from "../../../base/errors.ts";
 
-const byName = new Intl.Collator("en", { numeric: true }).compare;
+/** Loaded on use, since most inputs are no pattern. */
+const globs = () => requirePackage<typeof import("tinyglobby")>("tinyglobby");
 
 /** A path as the user would type it. */
 export function displayPath(path: string): string {
@@ -30,10 +31,12 @@ function expand(input: string): string[] {
   const stats = statIfPresent(input);
   if (stats?.isDirectory()) return inNameOrder(visibleFilesIn(resolve(input)));
   if (stats) return [resolve(input)];
-  if (!isDynamicPattern(input)) return [];
+  if (!globs().isDynamicPattern(input)) return [];
   const pattern = process.platform === "win32" ? input.replaceAll("\\", "/") : input;
   return inNameOrder(
-    globSync(pattern, { absolute: true, expandDirectories: false }).map((path) => resolve(path)),
+    globs()
+      .globSync(pattern, { absolute: true, expandDirectories: false })
+      .map((path) => resolve(path)),
   );
 }
 
@@ -48,6 +51,7 @@ function visibleFilesIn(folder: string): string[] {
 }
 
 function inNameOrder(paths: string[]): string[] {
+  const byName = new Intl.Collator("en", { numeric: true }).compare;
   return paths.sort((a, b) => byName(a, b) || (a < b ? -1 : 1));
 }
 
@@ -72,7 +76,7 @@ export function checkInputs(inputs: readonly string[], follow: boolean): void {
     }
     if (stats || files.length > 0) continue;
     const where = isAbsolute(input) ? "" : ` in ${process.cwd()}`;
-    if (!isDynamicPattern(input)) throw refuse(`there is no such file or folder${where}`);
+    if (!globs().isDynamicPattern(input)) throw refuse(`there is no such file or folder${where}`);
     if (!follow) throw refuse(`no file matches this pattern${where}`);
   }
 }

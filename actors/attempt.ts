@@ -1,6 +1,6 @@
 import { type Deferred, deferred } from "../src/base/deferred.ts";
 import { toErrorData } from "../src/base/error-data.ts";
-import { markOutage, messageOf, WeirflowError } from "../src/base/errors.ts";
+import { markOutage, messageOf, signalError, WeirflowError } from "../src/base/errors.ts";
 import {
   Coordinator,
   type CoordinatorEffect,
@@ -119,7 +119,7 @@ export class Attempt {
     this.#cancelDue();
     this.#cancelTimeout();
     this.#end.resolve(end);
-    this.running.reject(new WeirflowError("RESTARTING", "The job is restarting."));
+    this.running.reject(signalError("RESTARTING", "The job is restarting."));
   }
 
   /** Resolves once the attempt has stopped writing to the store. */

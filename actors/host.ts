@@ -63,6 +63,8 @@ export interface WorkerHost extends Clock {
   readonly assignSplits?: typeof assignSplits;
   /** How long an ending attempt waits for its handlers, where killing the thread would hurt other attempts. */
   readonly handlerGraceMs?: number;
+  /** Nobody can ask for the job's status, so turns need not be measured. */
+  readonly isUnwatched?: boolean;
   openPort(handle: PortHandle): Port;
   /** The most records in a batch on a new channel. */
   maxBatch(local: boolean): number;

@@ -111,7 +111,7 @@ export function firstManifest(
   const deadLetters = { total: 0, pending: [] };
   if (!savepoint) {
     const keyGroups = spec.settings.keyGroups ?? DEFAULT_KEY_GROUPS;
-    return { ...run, checkpointId: 0, keyGroups, ancestors: [], journalId: runId, steps: [], deadLetters };
+    return { checkpointId: 0, ...run, keyGroups, ancestors: [], journalId: runId, steps: [], deadLetters };
   }
   return {
     ...savepoint,

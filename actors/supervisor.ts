@@ -1,6 +1,6 @@
 import { type Deferred, deferred, Signal } from "../src/base/deferred.ts";
 import { toErrorData } from "../src/base/error-data.ts";
-import { messageOf, WeirflowError } from "../src/base/errors.ts";
+import { messageOf, signalError, WeirflowError } from "../src/base/errors.ts";
 import { badOption, checkWholeNumber } from "../src/base/options.ts";
 import { DEAD_LETTER_FOLDER, type History } from "../src/checkpoint/history.ts";
 import { Journal } from "../src/checkpoint/journal.ts";
@@ -113,7 +113,7 @@ export class Supervisor implements AttemptOwner {
       await this.#deliveries
         .record()
         .catch((error) => this.warn(`A resume may repeat the last toHost commit: ${messageOf(error)}`));
-      return { ...ending, ...this.#counts, deadLetters };
+      return { deadLetters, ...ending, ...this.#counts };
     } finally {
       await this.close();
       await storage.close();
@@ -183,7 +183,7 @@ export class Supervisor implements AttemptOwner {
   /** For drills: the job recovers as it would from any dead thread. */
   async killWorker(thread: number): Promise<void> {
     checkWholeNumber(thread, "The thread to kill", 0, this.#planFor(this.#parallelism).threadCount - 1);
-    this.pool.kill(thread, new WeirflowError("THREAD_KILLED", "It was killed on request."));
+    this.pool.kill(thread, signalError("THREAD_KILLED", "It was killed on request."));
   }
 
   append(stepId: string, bytes: Uint8Array): Promise<void> {
@@ -382,7 +382,7 @@ export class Supervisor implements AttemptOwner {
       output: (output) => this.#client.output(output),
       writeBlob: async (attempt, checkpointId, bytes) => {
         const drafts = current(attempt)?.drafts;
-        if (!drafts) throw new WeirflowError("RESTARTING", "The attempt is over.");
+        if (!drafts) throw signalError("RESTARTING", "The attempt is over.");
         return drafts.write(checkpointId, bytes, () => this.host.release?.(bytes));
       },
       readBlob: (ref) => this.#history.store.read(ref),

@@ -71,7 +71,7 @@ class ThreadAttempt implements ThreadContext {
     this.output.flush();
     this.report({
       kind: "failed",
-      failure: { ...where, thread: this.deployment.thread, error: toErrorData(error) },
+      failure: { thread: this.deployment.thread, error: toErrorData(error), ...where },
     });
     this.scheduler.stopped = true;
   }
@@ -137,7 +137,7 @@ export class WorkerActor implements WorkerApi {
     // Downstream first, so that what a source has sent is drained before it sends more.
     this.#current?.scheduler.start(
       this.#subtasksOf(attempt)
-        .map(({ meter }) => meter)
+        .map((subtask) => (this.#host.isUnwatched ? subtask : subtask.meter))
         .reverse(),
     );
   }

@@ -1,5 +1,5 @@
 import type { Fault, FaultPoint } from "../../src/api/faults.ts";
-import { WeirflowError } from "../../src/base/errors.ts";
+import { signalError, type WeirflowError } from "../../src/base/errors.ts";
 import type { Storage } from "../../src/checkpoint/storage.ts";
 import type { Envelope } from "../../src/exchange/messages.ts";
 import type { Clock, FaultHost, Port } from "../host.ts";
@@ -56,10 +56,11 @@ export class Drill {
     if (this.#host.faults?.isDead?.()) throw injected("the thread is dead");
     this.#host.faults?.observe?.(point, place);
     const isLastChance = this.#isLastCheckpoint && point === "before-barrier";
+    if (!isLastChance && !this.#points.includes(point)) return false;
     const due: number[] = [];
     plan.faults.forEach((fault, index) => {
-      if (hasFired(plan, index)) return;
       const isThere = this.#points[index] === point && concerns(fault, point, place);
+      if (!(isThere || isLastChance) || hasFired(plan, index)) return;
       if ((isThere && countVisit(plan, index) >= (fault.nth ?? 1)) || (isLastChance && fault.orAtEnd))
         due.push(index);
     });
@@ -170,5 +171,5 @@ function concerns({ step, subtask }: Fault, point: FaultPoint, place: Place | un
 }
 
 export function injected(what: string): WeirflowError {
-  return new WeirflowError("INJECTED_FAULT", `Injected fault: ${what}.`);
+  return signalError("INJECTED_FAULT", `Injected fault: ${what}.`);
 }

@@ -6,10 +6,17 @@ export interface Deferred<T> {
 
 /** `Promise.withResolvers`, which Node 20 lacks. A rejection that nobody awaits is not an error. */
 export function deferred<T = void>(): Deferred<T> {
-  const settle = {} as Deferred<T>;
-  settle.promise = new Promise<T>((resolve, reject) => Object.assign(settle, { resolve, reject }));
-  settle.promise.catch(() => {});
-  return settle;
+  let resolve!: Deferred<T>["resolve"];
+  let fail!: Deferred<T>["reject"];
+  const promise = new Promise<T>((onValue, onError) => {
+    resolve = onValue;
+    fail = onError;
+  });
+  const reject = (error: unknown) => {
+    promise.catch(() => {});
+    fail(error);
+  };
+  return { promise, resolve, reject };
 }
 
 /** Lets any number of loops sleep until something changes. */

@@ -1,5 +1,5 @@
 import { inspect } from "node:util";
-import { messageOf, WeirflowError } from "./errors.ts";
+import { messageOf, WeirflowError, withoutStack } from "./errors.ts";
 
 /** An error as it crosses threads. Structured cloning would drop its code, marks and cause. */
 export interface ErrorData {
@@ -34,7 +34,9 @@ export function toErrorData(thrown: unknown, depth = 0): ErrorData {
 export function fromErrorData({ name, message, stack, fields, cause }: ErrorData): Error {
   const options = cause && { cause: fromErrorData(cause) };
   const ours = name === "WeirflowError" || name === "ValueError";
-  const error = ours ? new WeirflowError(String(fields.code), message, options) : new Error(message, options);
+  const error = withoutStack(() =>
+    ours ? new WeirflowError(String(fields.code), message, options) : new Error(message, options),
+  );
   Object.defineProperty(error, "name", {
     value: name,
     writable: true,

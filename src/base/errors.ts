@@ -10,6 +10,23 @@ export class WeirflowError extends Error {
   }
 }
 
+/** For an error whose stack would say nothing, or is replaced. Taking one costs more than most messages. */
+export function withoutStack<E extends Error>(make: () => E): E {
+  const limit = Error.stackTraceLimit;
+  // Under --frozen-intrinsics an assignment would throw.
+  Reflect.set(Error, "stackTraceLimit", 0);
+  try {
+    return make();
+  } finally {
+    Reflect.set(Error, "stackTraceLimit", limit);
+  }
+}
+
+/** What one part of the engine tells another, such as that a thread is gone. */
+export function signalError(code: string, message: string): WeirflowError {
+  return withoutStack(() => new WeirflowError(code, message));
+}
+
 /** Marks an error as a server being away. The job waits for it without spending its restart budget. */
 export function markOutage<E extends Error>(error: E): E {
   return Object.assign(error, { outage: true });

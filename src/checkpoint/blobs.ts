@@ -30,8 +30,9 @@ export class BlobWriter {
    * `onWritten` is called for a large blob, once its bytes are no longer needed.
    */
   async add(bytes: Uint8Array, onWritten?: () => void): Promise<BlobRef> {
-    const place = bytes.length >= OWN_FILE_BYTES ? this.#addAlone(bytes, onWritten) : this.#addToPack(bytes);
-    const ref = { ...place, length: bytes.length, crc32: crc32(bytes) };
+    const { file, offset } =
+      bytes.length >= OWN_FILE_BYTES ? this.#addAlone(bytes, onWritten) : this.#addToPack(bytes);
+    const ref = { file, offset, length: bytes.length, crc32: crc32(bytes) };
     while (this.#writingBytes > this.#maxWritingBytes) await Promise.race(this.#writing);
     return ref;
   }
@@ -142,7 +143,7 @@ export async function* readBlobs(
 
 /** The bytes have a buffer of their own, so that they can be transferred to another thread. */
 export async function readBlob(storage: Storage, ref: BlobRef, onDamage: OnDamage): Promise<Uint8Array> {
-  const [[, bytes]] = await readRun(storage, { ...ref, refs: [ref] }, onDamage);
+  const [[, bytes]] = await readRun(storage, { refs: [ref], ...ref }, onDamage);
   return bytes.length === bytes.buffer.byteLength ? new Uint8Array(bytes.buffer) : new Uint8Array(bytes);
 }
 

@@ -8,12 +8,28 @@ import { blobsOf, FORMAT_VERSION, type Manifest } from "./manifest.ts";
 const MIGRATIONS: Record<number, (older: Manifest) => Manifest> = {};
 
 /** Of the content rather than the bytes, so that changed line ends or indentation do no harm. */
-function checksum({ json, meta }: SuperJSONResult): number {
+function checksum({ json, meta }: { json: unknown; meta?: unknown }): number {
   return crc32(JSON.stringify({ json, meta }));
 }
 
+/** What JSON alone gives back as it was, but for properties that are undefined. */
+function isPlain(value: unknown): boolean {
+  if (typeof value !== "object")
+    return typeof value === "number"
+      ? Number.isFinite(value)
+      : typeof value === "string" || typeof value === "boolean";
+  if (value === null) return true;
+  if (Array.isArray(value)) return value.every(isPlain);
+  for (const name in value) {
+    const field = (value as Record<string, unknown>)[name];
+    if (field !== undefined && !isPlain(field)) return false;
+  }
+  return value.constructor === Object;
+}
+
 export function encodeManifest(manifest: Manifest): Uint8Array {
-  const content = superjson.serialize(manifest);
+  // For plain data superjson gives the same, at several times the cost.
+  const content = isPlain(manifest) ? { json: manifest } : superjson.serialize(manifest);
   return Buffer.from(`${JSON.stringify({ crc32: checksum(content), ...content }, null, 1)}\n`);
 }
 

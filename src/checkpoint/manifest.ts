@@ -86,9 +86,16 @@ export function mapBlobs(manifest: Manifest, replace: (ref: BlobRef) => BlobRef)
 
 export function blobsOf(manifest: Manifest): BlobRef[] {
   const refs: BlobRef[] = [];
-  mapBlobs(manifest, (ref) => {
-    refs.push(ref);
-    return ref;
-  });
+  const add = (more: BlobRef[] = []) => {
+    for (const ref of more) refs.push(ref);
+  };
+  for (const { subtasks, collected } of manifest.steps) {
+    for (const { operator, keyed } of subtasks) {
+      add(operator?.blobs);
+      add(keyed?.blobs);
+    }
+    add(collected);
+  }
+  add(manifest.deadLetters.pending);
   return refs;
 }

@@ -129,56 +129,55 @@ class LayoutTable {
 /** Make one for each edge: its encoders share what they learn. */
 export function createColumnCodec(): ColumnCodec {
   const layouts = new LayoutTable();
-  const Encoder = specialize(encoderClass)(createSite(encodeWalk(layouts)), layouts, Guard);
-  return { encoder: () => new Encoder(new ColumnWriter()) };
+  const encoderInto = specialize(encoding)(createSite(encodeWalk(layouts)), layouts, Guard);
+  return { encoder: () => encoderInto(new ColumnWriter()) };
 }
 
-function encoderClass(root: Place<ColumnWriter>, layouts: LayoutTable, NewGuard: typeof Guard) {
-  return class implements ColumnEncoder {
-    size = 0;
-    count = 0;
-    readonly out: ColumnWriter;
+interface Encoder extends ColumnEncoder {
+  size: number;
+  count: number;
+  readonly out: ColumnWriter;
+}
 
-    constructor(out: ColumnWriter) {
-      this.out = out;
-    }
-
-    add(value: unknown): void {
-      const { out } = this;
-      if (typeof value === "number") {
-        out.addNumber(value);
-      } else if (typeof value === "string") {
-        out.addString(value);
-      } else if (
-        root.flat === undefined ||
-        typeof value !== "object" ||
-        value === null ||
-        !root.flat(value, out)
-      ) {
-        const { length, textLength } = out;
-        const guard = new NewGuard(value);
-        try {
-          if (root.hot !== undefined) root.hot(value, guard, 0, out);
-          else root.visit(value, guard, 0, out);
-        } catch (error) {
-          out.length = length;
-          out.joined = out.text().slice(0, textLength);
-          throw error;
-        }
+/** Not a class, since making one for each edge would be the dearest part of opening it. */
+function encoding(root: Place<ColumnWriter>, layouts: LayoutTable, NewGuard: typeof Guard) {
+  function add(this: Encoder, value: unknown): void {
+    const { out } = this;
+    if (typeof value === "number") {
+      out.addNumber(value);
+    } else if (typeof value === "string") {
+      out.addString(value);
+    } else if (
+      root.flat === undefined ||
+      typeof value !== "object" ||
+      value === null ||
+      !root.flat(value, out)
+    ) {
+      const { length, textLength } = out;
+      const guard = new NewGuard(value);
+      try {
+        if (root.hot !== undefined) root.hot(value, guard, 0, out);
+        else root.visit(value, guard, 0, out);
+      } catch (error) {
+        out.length = length;
+        out.joined = out.text().slice(0, textLength);
+        throw error;
       }
-      this.count++;
-      this.size = out.length + out.textLength;
     }
+    this.count++;
+    this.size = out.length + out.textLength;
+  }
 
-    take(): PackedColumn {
-      const { out, count } = this;
-      const packed = { count, layouts: layouts.text, text: out.text(), buffer: out.take().buffer };
-      out.joined = "";
-      this.count = 0;
-      this.size = 0;
-      return packed;
-    }
-  };
+  function take(this: Encoder): PackedColumn {
+    const { out, count } = this;
+    const packed = { count, layouts: layouts.text, text: out.text(), buffer: out.take().buffer };
+    out.joined = "";
+    this.count = 0;
+    this.size = 0;
+    return packed;
+  }
+
+  return (out: ColumnWriter): Encoder => ({ size: 0, count: 0, out, add, take });
 }
 
 /**

@@ -31,7 +31,7 @@ export async function assignSplits(
     const shares = Array.from({ length: ctx.parallelism }, (): AnySplit[] => []);
     for (const found of listed) {
       if (dealt.has(found.id)) continue;
-      const split = { ...found, done: false, ...stored.get(found.id) };
+      const split = { done: false, ...found, ...stored.get(found.id) };
       dealt.set(split.id, split);
       shares[split.done ? 0 : turn++ % ctx.parallelism].push(split);
     }

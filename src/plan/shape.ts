@@ -57,6 +57,7 @@ export function differenceOf(
       return `step ${index + 1} is ${name(wanted)} ${first}, but ${name(found)} ${second}`;
     }
     for (const field of Object.keys(wanted) as (keyof StepShape)[]) {
+      if (wanted[field] === found[field]) continue;
       const [here, there] = [JSON.stringify(wanted[field]), JSON.stringify(found[field])];
       if (here !== there) {
         return `${name(wanted)} has ${field} ${here} ${first}, but ${there} ${second}`;

@@ -8,19 +8,22 @@ export class JobFailure extends WeirflowError {
   readonly subtask: number | undefined;
   readonly thread: number | undefined;
 
-  constructor({ error, step, subtask, thread, origin }: Failure) {
+  constructor(failure: Failure) {
+    const { error, step, subtask, thread } = failure;
     const cause = fromErrorData(error);
-    let where = "The job failed";
-    if (step !== undefined)
-      where = `Step "${step}" (subtask ${subtask}) failed${origin ? ` on ${origin}` : ""}`;
-    else if (thread !== undefined) where = `Worker thread ${thread} died`;
-    super(cause instanceof WeirflowError ? cause.code : "JOB_FAILED", `${where}: ${error.message}`, {
-      cause,
-    });
+    super(cause instanceof WeirflowError ? cause.code : "JOB_FAILED", failureMessage(failure), { cause });
     this.step = step;
     this.subtask = subtask;
     this.thread = thread;
   }
+}
+
+export function failureMessage({ error, step, subtask, thread, origin }: Failure): string {
+  let where = "The job failed";
+  if (step !== undefined)
+    where = `Step "${step}" (subtask ${subtask}) failed${origin ? ` on ${origin}` : ""}`;
+  else if (thread !== undefined) where = `Worker thread ${thread} died`;
+  return `${where}: ${error.message}`;
 }
 
 const PACKAGE_FILES = new URL("../../", import.meta.url).href;

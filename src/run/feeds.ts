@@ -21,13 +21,13 @@ interface Started {
 /** Runs the sources that cannot replay, and carries their records to the supervisor's journal. */
 export class Feeds {
   readonly #started = deferred<Started>();
-  readonly #ending = new AbortController();
-  readonly #running: Promise<void>[] = [];
+  readonly #running: { ending: AbortController; done: Promise<void> }[] = [];
   readonly #gathering = new Map<string, { parts: Uint8Array[]; durable: Deferred<void> }>();
   /** By step id: the newest append. Each waits its turn, so it stands for all before it. */
   readonly #appending = new Map<string, Promise<void>>();
   readonly #ended = new Set<string>();
   #released: Promise<void> | undefined;
+  #isEnding = false;
   #isClosed = false;
 
   get started(): Promise<unknown> {
@@ -36,16 +36,16 @@ export class Feeds {
 
   start(started: Started): void {
     this.#started.resolve(started);
-    const { signal } = this.#ending;
     for (const { id, source } of started.graph.steps) {
-      if (!source || !("feed" in source) || started.endedSources.includes(id) || signal.aborted) continue;
+      if (!source || !("feed" in source) || started.endedSources.includes(id) || this.#isEnding) continue;
+      const ending = new AbortController();
+      const { signal } = ending;
       const feeding = async (feeder: FeedSource<unknown>) => {
         await feeder.feed({ push: (records) => this.push(id, records), signal, log: started.logger(id) });
         if (!signal.aborted) await this.end(id);
       };
-      this.#running.push(
-        feeding(source).catch((error) => void (signal.aborted || started.onError(id, error))),
-      );
+      const done = feeding(source).catch((error) => void (signal.aborted || started.onError(id, error)));
+      this.#running.push({ ending, done });
     }
   }
 
@@ -85,18 +85,23 @@ export class Feeds {
   /** The job never started, or is gone. */
   fail(error: unknown): void {
     this.#isClosed = true;
-    this.#ending.abort();
+    this.#abort();
     this.#started.reject(error);
   }
 
+  #abort(): void {
+    this.#isEnding = true;
+    for (const { ending } of this.#running) ending.abort();
+  }
+
   async #release(): Promise<void> {
-    this.#ending.abort();
+    this.#abort();
     const { control } = await this.#started.promise;
     await control.releaseFeeds();
     if (this.#running.length > 0) {
       const late = deferred();
       const timer = setTimeout(late.resolve, FEED_GRACE_MS);
-      await Promise.race([Promise.all(this.#running), late.promise]);
+      await Promise.race([Promise.all(this.#running.map(({ done }) => done)), late.promise]);
       clearTimeout(timer);
     }
     this.#isClosed = true;

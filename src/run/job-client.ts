@@ -6,7 +6,7 @@ import type { LogEntry } from "../api/options.ts";
 import type { Logger, LogLevel } from "../api/reporting.ts";
 import type { Run } from "../api/sink.ts";
 import { toErrorData } from "../base/error-data.ts";
-import { messageOf } from "../base/errors.ts";
+import { messageOf, withoutStack } from "../base/errors.ts";
 import { formatDuration } from "../base/format.ts";
 import type { CommitId } from "../operators/operator.ts";
 import type { JobEvents } from "./events.ts";
@@ -89,7 +89,11 @@ export class JobClient implements Client {
         this.#emit("checkpointAborted", { checkpointId: event.checkpointId, waitingFor: event.waitingFor });
         break;
       case "failure":
-        this.#onFailure(new JobFailure(event.failure), event.restartInMs, event.isStopping);
+        this.#onFailure(
+          withoutStack(() => new JobFailure(event.failure)),
+          event.restartInMs,
+          event.isStopping,
+        );
         break;
       case "collected":
         this.results.collect(event.step, event.bytes);

@@ -254,7 +254,7 @@ export class JobHandle extends EventEmitter<JobEvents> {
     const served = { name: prepared.spec.jobName, handle: this, outcome: this.#outcome, warn };
     this.#port = await launcher.listen?.(served, prepared.options.ui);
     const running = control.run(prepared.spec);
-    this.#prepared.resolve({ ...prepared, control });
+    this.#prepared.resolve({ control, ...prepared });
     const { status, failure, ...counts } = await running.catch((error) =>
       error.code === "THREAD_GONE" ? death : Promise.reject(error),
     );

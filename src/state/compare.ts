@@ -28,11 +28,11 @@ export function compareStates(
     const before = stored.find((state) => state.name === name);
     const after = declared.find((state) => state.name === name);
     const change = { name, stored: before, declared: after };
-    if (!before) return { ...change, outcome: "new" };
-    if (discard.includes(name)) return { ...change, outcome: "lost" };
+    if (!before) return { outcome: "new", ...change };
+    if (discard.includes(name)) return { outcome: "lost", ...change };
     const problem = restoreProblem(stepId, before, after);
-    if (problem) return { ...change, outcome: after ? "refused" : "lost", problem };
-    return { ...change, outcome: before.version === after?.version ? "kept" : "migrated" };
+    if (problem) return { outcome: after ? "refused" : "lost", problem, ...change };
+    return { outcome: before.version === after?.version ? "kept" : "migrated", ...change };
   });
 }
 

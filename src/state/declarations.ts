@@ -68,7 +68,7 @@ export class Declarations {
       throw refusal("DUPLICATE_STATE", `${label} is declared twice, ${how}. Give each state its own name.`);
     }
     const info = { name, kind, version };
-    const state = { ...info, canMigrate: migrate !== undefined };
+    const state = { name, kind, version, canMigrate: migrate !== undefined };
     const stored = this.stored.find((candidate) => candidate.name === name);
     const problem = stored && restoreProblem(this.stepId, stored, state);
     if (problem) throw refusal(problem.code, problem.message);

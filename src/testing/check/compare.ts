@@ -30,8 +30,19 @@ function fingerprint(value: unknown): string {
   return `{${fields.sort()}}`;
 }
 
+/** The standard of a check is compared with every seed's outputs. */
+const fingerprintsOfStandard = new WeakMap<readonly unknown[], string>();
+
+function areSame(expected: readonly unknown[] = [], found: readonly unknown[] = []): boolean {
+  const whole = (records: readonly unknown[]) => records.map(fingerprint).sort().join("\n");
+  const standard = fingerprintsOfStandard.get(expected) ?? whole(expected);
+  fingerprintsOfStandard.set(expected, standard);
+  return standard === whole(found);
+}
+
 export function differencesOf(expected: Outputs, found: Outputs): Difference[] {
   return [...new Set([...Object.keys(expected), ...Object.keys(found)])].flatMap((output) => {
+    if (areSame(expected[output], found[output])) return [];
     const unmatched = new Map<string, unknown[]>();
     for (const record of expected[output] ?? []) {
       const print = fingerprint(record);

@@ -146,7 +146,7 @@ export class Bench {
         return busyMs;
       },
       after: (delayMs, callback, kind) =>
-        world.at(
+        world.alarm(
           Math.floor(world.time) + Math.max(0, delayMs),
           life,
           kind ?? (delayMs > 0 ? "timer" : "work"),

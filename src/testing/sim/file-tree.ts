@@ -28,6 +28,8 @@ export function diskError(code: string, path: string): Error {
 /** A file system in memory that knows what has been synced, and so what a power cut may undo. */
 export class FileTree {
   readonly #root: Folder;
+  /** By path. Emptied whenever a folder may have moved or gone. */
+  readonly #folders = new Map<string, Folder>();
 
   constructor(root = new Folder()) {
     this.#root = root;
@@ -39,28 +41,23 @@ export class FileTree {
   }
 
   find(path: string): File | Folder | undefined {
-    let found: File | Folder | undefined = this.#root;
-    for (const name of path.split("/")) {
-      if (name !== "") found = found instanceof Folder ? found.entries.get(name) : undefined;
-    }
-    return found;
-  }
-
-  /** The entries of the folder that a path is in, if it exists, and the path's name there. */
-  placeOf(path: string): [Folder["entries"] | undefined, string] {
+    if (path === "" || path === "/") return this.#root;
     const cut = path.lastIndexOf("/");
-    const parent = this.find(path.slice(0, cut));
-    return [parent instanceof Folder ? parent.entries : undefined, path.slice(cut + 1)];
+    return this.#folder(path.slice(0, cut))?.entries.get(path.slice(cut + 1));
   }
 
   put(path: string, item: File | Folder): void {
-    const [entries, name] = this.placeOf(path);
-    if (!entries) throw diskError("ENOENT", path);
-    entries.set(name, item);
+    const cut = path.lastIndexOf("/");
+    const parent = this.#folder(path.slice(0, cut));
+    if (!parent) throw diskError("ENOENT", path);
+    parent.entries.set(path.slice(cut + 1), item);
+    if (item instanceof Folder) this.#folders.clear();
   }
 
   remove(path: string): void {
-    const [entries, name] = this.placeOf(path);
+    const cut = path.lastIndexOf("/");
+    const [entries, name] = [this.#folder(path.slice(0, cut))?.entries, path.slice(cut + 1)];
+    if (entries?.get(name) instanceof Folder) this.#folders.clear();
     entries?.delete(name);
   }
 
@@ -84,5 +81,15 @@ export class FileTree {
     }
     folder.entries = survivors;
     folder.durable = new Map(survivors);
+    this.#folders.clear();
+  }
+
+  #folder(path: string): Folder | undefined {
+    const known = this.#folders.get(path);
+    if (known) return known;
+    const found = this.find(path);
+    if (!(found instanceof Folder)) return undefined;
+    this.#folders.set(path, found);
+    return found;
   }
 }

@@ -1,5 +1,5 @@
 import type { Port } from "../../../actors/host.ts";
-import { WeirflowError } from "../../base/errors.ts";
+import { signalError } from "../../base/errors.ts";
 import type { Random } from "../../base/random.ts";
 import type { Envelope } from "../../exchange/messages.ts";
 import type { Life, World } from "./world.ts";
@@ -29,16 +29,19 @@ class Line {
     this.#typicalMs = random.pick(TYPICAL_LATENCIES_MS);
   }
 
-  send(to: Life, arrive: () => void): void {
+  send(to: Life, arrive: () => void, kind: "work" | "delivery" = "work"): void {
     const random = this.#random;
     const isJammed = this.#jamChance > 0 && random.chance(this.#jamChance);
     const delayMs = isJammed ? JAM_MS * random.next() : delayOf(random, this.#typicalMs);
     this.#freeAt = Math.max(this.#freeAt, this.#world.time + delayMs);
-    this.#world.at(this.#freeAt, to, "work", arrive);
+    this.#world.at(this.#freeAt, to, kind, arrive);
   }
 }
 
 type Calls = Record<string, (...args: unknown[]) => Promise<unknown>>;
+
+/** Their callers go on without the answer, so only a failure is sent back. */
+const UNANSWERED = new Set(["report", "notify", "start", "inject", "abort", "endSource"]);
 
 /** Control calls from one thread to another. As on real threads, those to a dead one reject. */
 export function connect<Api extends object>(
@@ -51,7 +54,7 @@ export function connect<Api extends object>(
   const [out, back] = [new Line(world, from.random, jamChance), new Line(world, from.random)];
   const waiting = new Set<(error: unknown) => void>();
   let isGone = false;
-  const gone = () => new WeirflowError("THREAD_GONE", "The thread has ended.");
+  const gone = () => signalError("THREAD_GONE", "The thread has ended.");
   to.onDeath(() =>
     back.send(from, () => {
       isGone = true;
@@ -62,7 +65,7 @@ export function connect<Api extends object>(
     new Promise((resolve, reject) => {
       if (!from.isAlive) return;
       if (isGone) return reject(gone());
-      waiting.add(reject);
+      if (!UNANSWERED.has(method)) waiting.add(reject);
       const reply = (settle: (outcome: unknown) => void) => (outcome: unknown) => {
         if (!to.isAlive) return;
         back.send(from, () => {
@@ -70,8 +73,15 @@ export function connect<Api extends object>(
           settle(outcome);
         });
       };
-      const serve = async () => (target as Calls)[method](...args);
-      out.send(to, () => serve().then(reply(resolve), reply(reject)));
+      out.send(to, () => {
+        try {
+          (target as Calls)
+            [method](...args)
+            .then(UNANSWERED.has(method) ? undefined : reply(resolve), reply(reject));
+        } catch (error) {
+          reply(reject)(error);
+        }
+      });
     });
   return new Proxy({} as Api, {
     get: (_, method: string) => (method === "then" ? undefined : (...args: unknown[]) => call(method, args)),
@@ -117,6 +127,9 @@ export class PortEnd {
   #accept(envelope: Envelope): void {
     const receive = this.#receive;
     if (!receive) this.#early.push(envelope);
-    else this.#line.send(this.#life as Life, () => this.#isClosed || receive(envelope));
+    else {
+      const kind = envelope.kind === "peer" ? "work" : "delivery";
+      this.#line.send(this.#life as Life, () => this.#isClosed || receive(envelope), kind);
+    }
   }
 }

@@ -7,7 +7,7 @@ import { Supervisor, type SupervisorControl } from "../../../actors/supervisor.t
 import { WorkerActor } from "../../../actors/worker.ts";
 import type { JobDefinition } from "../../api/job.ts";
 import { deferred } from "../../base/deferred.ts";
-import { WeirflowError } from "../../base/errors.ts";
+import { signalError } from "../../base/errors.ts";
 import type { Random } from "../../base/random.ts";
 import type { Storage } from "../../checkpoint/storage.ts";
 import { FolderStorage } from "../../checkpoint/stores/folder.ts";
@@ -32,6 +32,10 @@ export interface Machine {
   observe: FaultHost["observe"];
   /** Hears what the supervisor tells the program, as it does so. */
   notice(event: SupervisorEvent): void;
+  /** A fault may cut the power, or a write. */
+  readonly mayBreakWrites: boolean;
+  /** No driver can ask for the job's status. */
+  readonly isUnwatched: boolean;
   /** A savepoint that may be on the real disk. */
   readonly from: string | undefined;
 }
@@ -58,7 +62,7 @@ export class SimulatedProcess {
     this.#name = `process${random.between(0, 2 ** 32)}`;
     this.program = new Life(random.fork());
     this.#life = this.#newThread();
-    this.#disk = new VirtualDisk(world, this.#life, machine.tree);
+    this.#disk = new VirtualDisk(world, this.#life, machine.tree, machine.mayBreakWrites);
     const program = connect(world, this.#life, this.program, client);
     const notify = (event: SupervisorEvent) => {
       if (this.#life.isAlive) machine.notice(event);
@@ -96,7 +100,7 @@ export class SimulatedProcess {
       after: (delayMs, callback, kind) =>
         delayMs >= NEVER_MS
           ? () => {}
-          : world.at(world.time + Math.max(0, delayMs), life, kind ?? "timer", callback),
+          : world.alarm(world.time + Math.max(0, delayMs), life, kind ?? "timer", callback),
     };
   }
 
@@ -140,9 +144,7 @@ export class SimulatedProcess {
     const soon = () => world.time + delayOf(this.#life.random, 0.3);
     const dead = deferred<Error>();
     life.onDeath(() =>
-      world.at(soon(), this.#life, "work", () =>
-        dead.resolve(new WeirflowError("THREAD_EXITED", "It exited.")),
-      ),
+      world.at(soon(), this.#life, "work", () => dead.resolve(signalError("THREAD_EXITED", "It exited."))),
     );
     return {
       api: connect<WorkerApi>(world, this.#life, life, worker),
@@ -166,6 +168,7 @@ export class SimulatedProcess {
       now,
       after,
       faults: this.#faults(life),
+      isUnwatched: this.#machine.isUnwatched,
       elapsed() {
         // A stalled thread's turn ends at once.
         busyMs += life.stalledUntil > world.time ? 100 : tickMs * 2 * random.next();

@@ -93,7 +93,7 @@ export class ScriptPlayer {
     const [first] = this.#waiting.sort((a, b) => a.rank - b.rank);
     const due = this.#startedAt + first.time;
     if (due > this.#world.time) {
-      this.#cancelAlarm = this.#world.at(due, this.#life, "timer", this.#watch);
+      this.#cancelAlarm = this.#world.alarm(due, this.#life, "timer", this.#watch);
       return;
     }
     this.#waiting.shift()?.go();

@@ -100,6 +100,8 @@ export class Simulation {
         if (event.kind === "failure" && event.restartInMs !== undefined && !event.isStopping)
           this.#counts.restarts++;
       },
+      mayBreakWrites: schedule.faults.some(({ kind }) => kind === "kill" || kind === "torn-write"),
+      isUnwatched: subject.options.drive === undefined,
       from: from === undefined ? undefined : toLocation(from, "from"),
     };
   }
@@ -116,12 +118,12 @@ export class Simulation {
       const last = await this.#world.run(this.#runProcesses());
       this.#trace.add("end", `the job is ${last.status}`);
       const result: SimulationResult = {
+        printed: linesOf(this.#printed),
         ...last,
         ...this.#counts,
         ...story(),
         collected: { ...last.collected, ...Object.fromEntries(this.#delivered) },
-        deadLetters: { ...last.deadLetters, lines: this.#deadLetterLines() },
-        printed: linesOf(this.#printed),
+        deadLetters: { lines: this.#deadLetterLines(), ...last.deadLetters },
         durationMs: this.#world.time - this.#startedAt,
       };
       leftBehind.set(result, { tree: this.#machine.tree, time: this.#world.time });

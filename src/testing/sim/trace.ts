@@ -2,7 +2,7 @@ import type { Place } from "../../../actors/faults/drill.ts";
 import type { SupervisorEvent } from "../../../actors/job-spec.ts";
 import type { Fault, FaultPoint } from "../../api/faults.ts";
 import { formatCount } from "../../base/format.ts";
-import { JobFailure } from "../../run/failure.ts";
+import { failureMessage } from "../../run/failure.ts";
 import type { World } from "./world.ts";
 
 export interface TraceEntry {
@@ -28,7 +28,7 @@ const nameOf = ({ steps, subtask }: Place) => `${steps.join(" > ")} [${subtask}]
 
 /** What happened in a simulation, in order. */
 export class Trace {
-  readonly entries: TraceEntry[] = [];
+  readonly #entries: TraceEntry[] = [];
   readonly #world: World;
   #reading: { entry: TraceEntry; place: Place; count: number } | undefined;
 
@@ -36,9 +36,15 @@ export class Trace {
     this.#world = world;
   }
 
+  get entries(): TraceEntry[] {
+    this.#describeReading();
+    return this.#entries;
+  }
+
   add(kind: TraceEntry["kind"], text: string): TraceEntry {
     const entry = { time: Math.round(this.#world.time * 1000) / 1000, kind, text };
-    this.entries.push(entry);
+    this.#entries.push(entry);
+    this.#describeReading();
     this.#reading = undefined;
     return entry;
   }
@@ -65,13 +71,19 @@ export class Trace {
           `checkpoint ${event.checkpointId} times out waiting for ${event.waitingFor.join(", ")}`,
         );
       case "failure":
-        return void this.add("failure", new JobFailure(event.failure).message);
+        return void this.add("failure", failureMessage(event.failure));
     }
   }
 
   #onRead(place: Place): void {
     if (this.#reading?.place !== place) this.#reading = { entry: this.add("read", ""), place, count: 0 };
-    this.#reading.entry.text = `${nameOf(place)} reads ${formatCount(++this.#reading.count, "record")}`;
+    this.#reading.count++;
+  }
+
+  #describeReading(): void {
+    if (!this.#reading) return;
+    const { entry, place, count } = this.#reading;
+    entry.text = `${nameOf(place)} reads ${formatCount(count, "record")}`;
   }
 }
 

@@ -7,15 +7,18 @@ import type { Life, World } from "./world.ts";
 /** A durable write is this many calls: write, sync, rename, and sync of the folder. */
 const CALLS_PER_WRITE = 4;
 
-/** One process's way to a file tree. Each call takes simulated time, and a dead process makes none. */
+/** One process's way to a file tree. Calls take simulated time, and a dead process makes none. */
 export class VirtualDisk implements Disk {
   readonly #world: World;
   readonly #life: Life;
   readonly #tree: FileTree;
   readonly #typicalMs: number;
+  readonly #mayBreak: boolean;
   #trouble: { callsLeft: number; strike(path: string): void } | undefined;
 
-  constructor(world: World, life: Life, tree: FileTree) {
+  /** Unless a write `mayBreak` off, nothing can see inside one, so all of its time goes to its rename. */
+  constructor(world: World, life: Life, tree: FileTree, mayBreak: boolean) {
+    this.#mayBreak = mayBreak;
     this.#world = world;
     this.#life = life;
     this.#tree = tree;
@@ -42,17 +45,17 @@ export class VirtualDisk implements Disk {
   }
 
   writeFile(path: string, bytes: Uint8Array): Promise<void> {
-    return this.#change(path, () => this.#tree.put(path, new File(new Uint8Array(bytes))));
+    return this.#inner(path, () => this.#tree.put(path, new File(new Uint8Array(bytes))));
   }
 
   syncFile(path: string): Promise<void> {
-    return this.#change(path, () => {
+    return this.#inner(path, () => {
       (this.#existing(path) as File).isSynced = true;
     });
   }
 
   syncFolder(path: string): Promise<void> {
-    return this.#change(path, () => {
+    return this.#inner(path, () => {
       const folder = this.#existing(path) as Folder;
       folder.durable = new Map(folder.entries);
     });
@@ -76,11 +79,12 @@ export class VirtualDisk implements Disk {
   }
 
   makeFolder(path: string): Promise<void> {
-    return this.#change(path, () => this.#tree.makeFolder(path));
+    return this.#inner(path, () => this.#tree.makeFolder(path));
   }
 
   rename(from: string, to: string): Promise<void> {
-    return this.#change(to, () => this.#move(from, to));
+    const move = () => this.#move(from, to);
+    return this.#mayBreak ? this.#change(to, move) : this.#call(move, CALLS_PER_WRITE);
   }
 
   renameFolder(from: string, to: string): Promise<boolean> {
@@ -124,6 +128,11 @@ export class VirtualDisk implements Disk {
     this.#tree.remove(from);
   }
 
+  async #inner(path: string, apply: () => void): Promise<void> {
+    if (this.#mayBreak) await this.#change(path, apply);
+    else apply();
+  }
+
   #change(path: string, apply: () => void): Promise<void> {
     return this.#call(() => {
       const trouble = this.#trouble;
@@ -137,10 +146,10 @@ export class VirtualDisk implements Disk {
     });
   }
 
-  #call<T>(apply: () => T): Promise<T> {
+  #call<T>(apply: () => T, weight = 1): Promise<T> {
     const [world, life] = [this.#world, this.#life];
     return new Promise((resolve, reject) => {
-      world.at(world.time + delayOf(life.random, this.#typicalMs), life, "work", () => {
+      world.at(world.time + delayOf(life.random, weight * this.#typicalMs), life, "work", () => {
         try {
           const result = apply();
           if (life.isAlive) resolve(result);

@@ -32,8 +32,11 @@ export class Life {
   }
 }
 
-/** `work` is under way, a `timer` is waiting for its time, and a `chore` waits for something else to happen. */
-type EventKind = "work" | "timer" | "chore";
+/**
+ * `work` is under way, a `timer` is waiting for its time, and a `chore` waits for something else to happen.
+ * A `delivery` is work that settles no promise, so the next event need not wait for any.
+ */
+type EventKind = "work" | "delivery" | "timer" | "chore";
 
 interface SimEvent {
   time: number;
@@ -98,8 +101,7 @@ export class World {
     this.#ended.reject(error);
   }
 
-  /** Returns a function that cancels the call. */
-  at(time: number, life: Life, kind: EventKind, run: () => void): () => void {
+  at(time: number, life: Life, kind: EventKind, run: () => void): SimEvent {
     // The longer a simulation has run, the less often it stops for upkeep.
     const slackMs = kind === "chore" ? Math.min(MAX_CHORE_SLACK_MS, this.time / 20) : 0;
     const event = { time: time + slackMs, life, kind, run };
@@ -107,10 +109,17 @@ export class World {
     let index = queue.length;
     for (; index > 0 && queue[index - 1].time <= event.time; index--) queue[index] = queue[index - 1];
     queue[index] = event;
-    if (kind === "work") this.#work++;
+    if (isWork(kind)) this.#work++;
+    return event;
+  }
+
+  /** Returns a function that cancels the call. */
+  alarm(time: number, life: Life, kind: EventKind, run: () => void): () => void {
+    const event = this.at(time, life, kind, run);
     return () => {
       event.run = ignore;
-      const place = kind === "work" ? -1 : queue.indexOf(event);
+      const queue = kind === "chore" ? this.#chores : this.#events;
+      const place = isWork(kind) ? -1 : queue.indexOf(event);
       if (place >= 0) queue.splice(place, 1);
     };
   }
@@ -157,7 +166,7 @@ export class World {
     else if (this.#isOver) this.#ended.resolve();
     else {
       try {
-        this.#runNext();
+        while (!this.#runNext());
       } catch (error) {
         this.abort(error);
       }
@@ -166,25 +175,27 @@ export class World {
     }
   };
 
-  #runNext(): void {
+  /** Returns whether promises may have been settled. */
+  #runNext(): boolean {
     if (this.#work === 0 && this.#whenIdle.length > 0) {
       this.#whenIdle.shift()?.();
-      return;
+      return true;
     }
     if (++this.#sinceProgress > MAX_EVENTS_WITHOUT_PROGRESS) {
       throw hung(`has read nothing for ${formatNumber(MAX_EVENTS_WITHOUT_PROGRESS)} steps`);
     }
     const event = this.#takeNext();
     const { life } = event;
-    if (!life.isAlive) return;
+    if (!life.isAlive) return false;
     if (life.stalledUntil > this.time) {
       // Its canceller stays good, since the call is looked up only when it is due.
       this.at(life.stalledUntil, life, "work", () => event.run());
-      return;
+      return false;
     }
     this.current = life;
     useOwnClassNames(life.classNames);
     event.run();
+    return event.kind !== "delivery";
   }
 
   #takeNext(): SimEvent {
@@ -194,7 +205,7 @@ export class World {
     if (!next) throw hung("is waiting, and nothing is left to happen");
     this.time = Math.max(this.time, next.time);
     if ((this.#chores.at(-1)?.time ?? Infinity) <= this.time) return this.#chores.pop() as SimEvent;
-    if (next.kind === "work") this.#work--;
+    if (isWork(next.kind)) this.#work--;
     return events.pop() as SimEvent;
   }
 
@@ -213,6 +224,7 @@ export class World {
 }
 
 const RESOLVED = Promise.resolve();
+const isWork = (kind: EventKind): boolean => kind === "work" || kind === "delivery";
 const ignore = (): void => {};
 
 function hung(how: string): WeirflowError {

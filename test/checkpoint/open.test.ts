@@ -68,7 +68,8 @@ test("an s3: URL without the S3 client says what to install", () => {
   const folder = temporaryFolder();
   cpSync("dist", join(folder, "dist"), { recursive: true });
   mkdirSync(join(folder, "node_modules"));
-  symlinkSync(resolve("node_modules/superjson"), join(folder, "node_modules/superjson"), "junction");
+  for (const name of ["superjson", "comlink", "piscina"])
+    symlinkSync(resolve("node_modules", name), join(folder, "node_modules", name), "junction");
   writeFileSync(join(folder, "package.json"), '{ "type": "module" }');
   const script = `import("./dist/src/checkpoint/stores/open.js")
     .then((it) => it.openStorage("s3://bucket/a?endpoint=http://127.0.0.1"))

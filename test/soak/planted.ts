@@ -1,14 +1,13 @@
-import { spawnSync } from "node:child_process";
 import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { ROOT, runSeeds } from "./processes.ts";
+import { runTrial } from "./trial.ts";
 
-const ROOT = fileURLToPath(new URL("../../", import.meta.url));
 const MOST_SEEDS = 5000;
 
 /** By name: a file of the build, what to find in it, and what to put there. */
-const PLANTED_BUGS = {
+export const PLANTED_BUGS = {
   "skip-alignment": ["src/checkpoint/alignment.js", /return this.#exactlyOnce && /, "return false && "],
   "commit-early": [
     "actors/attempt.js",
@@ -67,50 +66,76 @@ const PLANTED_BUGS = {
   ],
 };
 
-/** Soaks the build in `scratch`, and returns the first failure, if there is one. */
-function firstFailure(scratch, from, to) {
-  const jiti = join(ROOT, "node_modules/jiti/lib/jiti-cli.mjs");
-  const soak = [jiti, "test/soak/run.ts", "--from", from, "--to", to, "--failures", 1].map(String);
-  const { stdout, stderr } = spawnSync(process.execPath, soak, { cwd: scratch, encoding: "utf8" });
-  // A patch that does not even run would prove nothing.
-  if (!/^Seeds \d+ to/m.test(stdout) || /is not (defined|a function)/.test(stdout))
-    throw new Error(`The patched build does not run:\n${stdout}${stderr}`);
-  const [text, seed] = /^Seed (\d+) failed.*/m.exec(stdout) ?? [];
-  return text && { text, seed };
-}
-
-/** A failure counts only if the same seed passes without the bug. */
-function catchBug(scratch, [file, pattern, replacement]) {
-  const path = join(scratch, "dist", file);
-  const original = readFileSync(path, "utf8");
+/** The file of the build as it is, and with the bug. Throws if the patch no longer applies. */
+export function patch([file, pattern, replacement]) {
+  const original = readFileSync(join(ROOT, "dist", file), "utf8");
   if (!pattern.test(original)) throw new Error(`${file} no longer holds ${pattern}.`);
-  writeFileSync(path, original.replace(pattern, replacement));
-  const failure = firstFailure(scratch, 1, MOST_SEEDS);
-  writeFileSync(path, original);
-  if (failure && firstFailure(scratch, failure.seed, failure.seed))
-    throw new Error(`Seed ${failure.seed} fails without any planted bug.`);
-  return failure?.text;
+  return { original, patched: original.replace(pattern, replacement) };
 }
 
-/** Returns whether each of the named bugs, or of all, was caught. It patches the files that tsc writes. */
-export function runPlanted(names) {
+/** Returns the first seed that fails with the bug in the build under `scratch`, if there is one. */
+async function firstFailure(scratch, bug) {
+  const { original, patched } = patch(bug);
+  const path = join(scratch, "dist", bug[0]);
+  let failed: { seed: number; failure: string; isLost?: boolean } | undefined;
+  writeFileSync(path, patched);
+  await runSeeds({ from: 1, to: MOST_SEEDS, root: scratch }, (outcome) => {
+    if (outcome.failure !== undefined) failed = outcome;
+    return !failed;
+  });
+  writeFileSync(path, original);
+  // A patch that does not even run would prove nothing.
+  if (failed?.isLost || /is not (defined|a function)/.test(failed?.failure ?? ""))
+    throw new Error(`The patched build does not run: ${failed.failure}`);
+  return failed;
+}
+
+/** A failure counts only if the same seed passes without the bug. Trials in one process must take turns. */
+let cleanRun = Promise.resolve();
+function passesWithoutBug(seed) {
+  cleanRun = cleanRun
+    .then(() => runTrial(seed))
+    .then(
+      () => true,
+      () => false,
+    );
+  return cleanRun;
+}
+
+async function verdictOn(scratch, bug) {
+  const failed = await firstFailure(scratch, bug);
+  if (!failed) return `MISSED in ${MOST_SEEDS} seeds`;
+  if (!(await passesWithoutBug(failed.seed)))
+    return `UNPROVEN: seed ${failed.seed} fails without the bug too`;
+  return `caught by seed ${failed.seed}: ${failed.failure.split("\n")[0].slice(0, 100)}`;
+}
+
+/** Returns whether each of the named bugs, or of all, was caught. */
+export async function runPlanted(names, processes) {
   const unknown = names.find((name) => !Object.hasOwn(PLANTED_BUGS, name));
   if (unknown)
     throw new Error(`There is no bug "${unknown}". There are: ${Object.keys(PLANTED_BUGS).join(", ")}.`);
-  const scratch = mkdtempSync(join(tmpdir(), "weirflow-planted-"));
-  try {
-    for (const part of ["package.json", "dist", "test/soak"])
-      cpSync(join(ROOT, part), join(scratch, part), { recursive: true });
-    symlinkSync(join(ROOT, "node_modules"), join(scratch, "node_modules"), "junction");
-    const missed = (names.length > 0 ? names : Object.keys(PLANTED_BUGS)).filter((name) => {
-      const failure = catchBug(scratch, PLANTED_BUGS[name]);
-      console.log(
-        `${name.padEnd(28)} ${failure ? `caught. ${failure.slice(0, 110)}` : `MISSED in ${MOST_SEEDS} seeds`}`,
-      );
-      return !failure;
-    });
-    return missed.length === 0;
-  } finally {
-    rmSync(scratch, { recursive: true, force: true });
-  }
+  const waiting = names.length > 0 ? [...names] : Object.keys(PLANTED_BUGS);
+  const total = waiting.length;
+  let caught = 0;
+  const work = async () => {
+    const scratch = mkdtempSync(join(tmpdir(), "weirflow-planted-"));
+    try {
+      for (const part of ["package.json", "dist", "test/soak"])
+        cpSync(join(ROOT, part), join(scratch, part), { recursive: true });
+      symlinkSync(join(ROOT, "node_modules"), join(scratch, "node_modules"), "junction");
+      for (let name = waiting.shift(); name; name = waiting.shift()) {
+        const verdict = await verdictOn(scratch, PLANTED_BUGS[name]).catch(
+          (error) => `BROKEN: ${error.message}`,
+        );
+        if (verdict.startsWith("caught")) caught++;
+        console.log(`${name.padEnd(28)} ${verdict}`);
+      }
+    } finally {
+      rmSync(scratch, { recursive: true, force: true });
+    }
+  };
+  await Promise.all(Array.from({ length: Math.min(processes, total) }, work));
+  console.log(`${caught} of ${total} planted bugs were caught, by seeds that pass without them.`);
+  return caught === total;
 }

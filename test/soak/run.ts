@@ -1,54 +1,73 @@
+import { availableParallelism } from "node:os";
 import { parseArgs } from "node:util";
 import { runPlanted } from "./planted.ts";
-import { runTrial } from "./trial.ts";
+import { runSeeds } from "./processes.ts";
 
 const USAGE = `Runs random jobs under random faults, and compares what they commit with a model.
 
-  npm run soak -- [--from 1] [--to 100000] [--failures 5]
+  npm run soak -- [--from 1] [--to 100000] [--processes <one for each core>]
   npm run soak -- --planted [name ...]   patch each protocol bug into a copy of the build, and see it caught
 
-A run counts only if a fault fired in it. A range that was cut short goes on with --from.`;
-const PROGRESS_EVERY = 500;
+It goes on past a failing seed, and lists them all at the end. A range that was cut short goes on with --from.`;
+const PROGRESS_EVERY_MS = 10_000;
+/** Later failures get one line each. */
+const FAILURES_IN_FULL = 10;
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
     from: { type: "string", default: "1" },
     to: { type: "string", default: "100000" },
-    failures: { type: "string", default: "5" },
+    processes: { type: "string", default: String(availableParallelism()) },
     planted: { type: "boolean" },
     help: { type: "boolean" },
   },
 });
 
-async function soak(from, to, maxFailures) {
+const firstLine = ({ seed, failure }) => `Seed ${seed} failed: ${failure.split("\n")[0]}`;
+
+async function soak(from, to, processes) {
   const counts = { passed: 0, "without a fault": 0, failed: 0, faults: 0, restarts: 0, checkpoints: 0 };
-  const [startedAt, cpuBefore] = [performance.now(), process.cpuUsage()];
-  for (let seed = from; seed <= to && counts.failed < maxFailures; seed++) {
-    try {
-      const runs = await runTrial(seed);
-      counts[runs.some((run) => run.faults.length > 0) ? "passed" : "without a fault"]++;
-      for (const { faults, restarts, checkpoints } of runs) {
-        counts.faults += faults.length;
-        counts.restarts += restarts;
-        counts.checkpoints += checkpoints;
-      }
-    } catch (error) {
-      counts.failed++;
-      console.log(`Seed ${seed} failed: ${error.message}\n${error.details ?? error.stack}\n`);
+  const failed = [];
+  /** By process, the seed that it is at. */
+  const current = Array.from({ length: processes }, (_, index) => from + index);
+  const startedAt = performance.now();
+  let [done, cpuMs] = [0, 0];
+
+  const count = (outcome) => {
+    done++;
+    cpuMs += outcome.cpuMs;
+    current[(outcome.seed - from) % processes] += processes;
+    if (outcome.failure === undefined) {
+      counts[outcome.faults > 0 ? "passed" : "without a fault"]++;
+      for (const name of ["faults", "restarts", "checkpoints"]) counts[name] += outcome[name];
+    } else {
+      counts.failed = failed.push(outcome);
+      const inFull = `Seed ${outcome.seed} failed: ${outcome.failure}\n`;
+      console.log(failed.length <= FAILURES_IN_FULL ? inFull : firstLine(outcome));
     }
-    if (seed % PROGRESS_EVERY !== 0 && seed !== to && counts.failed < maxFailures) continue;
-    const { user, system } = process.cpuUsage(cpuBefore);
-    const rate = (ms) => Math.round(((seed - from + 1) * 1000) / ms);
-    const totals = Object.entries(counts).map(([name, count]) => `${count} ${name}`);
-    const speed = `${rate(performance.now() - startedAt)} seeds a second, ${rate((user + system) / 1000)} by CPU time`;
-    console.log(`Seeds ${from} to ${seed}: ${totals.join(", ")}; ${speed}`);
-  }
-  return counts.failed === 0;
+    return true;
+  };
+  const showProgress = () => {
+    if (done === 0) return;
+    const rate = (ms) => Math.round((done * 1000) / ms);
+    const totals = Object.entries(counts).map(([name, total]) => `${total} ${name}`);
+    const speed = `${rate(performance.now() - startedAt)} seeds a second, ${rate(cpuMs)} by CPU time`;
+    console.log(`Seeds ${from} to ${Math.min(...current) - 1}: ${totals.join(", ")}; ${speed}`);
+  };
+
+  const progress = setInterval(showProgress, PROGRESS_EVERY_MS);
+  await Promise.all(current.map((first) => runSeeds({ from: first, to, stride: processes }, count)));
+  clearInterval(progress);
+  showProgress();
+  for (const outcome of failed.sort((a, b) => a.seed - b.seed)) console.log(firstLine(outcome));
+  return failed.length === 0;
 }
 
-const numbers = [values.from, values.to, values.failures].map(Number);
-if (values.help || !numbers.every(Number.isSafeInteger) || numbers[0] > numbers[1]) {
+const [from, to, processes] = [values.from, values.to, values.processes].map(Number);
+if (values.help || ![from, to, processes].every(Number.isSafeInteger) || from > to || processes < 1) {
   console.log(USAGE);
   process.exitCode = values.help ? 0 : 2;
-} else if (!(await (values.planted ? runPlanted(positionals) : soak(...numbers)))) process.exitCode = 1;
+} else if (!(await (values.planted ? runPlanted(positionals, processes) : soak(from, to, processes)))) {
+  process.exitCode = 1;
+}

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { PLANTED_BUGS, patch } from "../soak/planted.ts";
 import { runTrial } from "../soak/trial.ts";
 import { range } from "../support/jobs.ts";
 
@@ -14,3 +15,10 @@ test.each([0, 20])(
     }
   },
 );
+
+test("each planted bug still fits the build", () => {
+  for (const bug of Object.values(PLANTED_BUGS)) {
+    const { original, patched } = patch(bug);
+    expect(patched).not.toBe(original);
+  }
+});

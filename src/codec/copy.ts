@@ -34,7 +34,7 @@ function copier(root: Place<Detach>, NewGuard: typeof Guard, cut: Detach) {
 }
 
 /** V8 copies a shorter substring; from here on it points into the parent. */
-const SHORTEST_SLICE = 13;
+export const SHORTEST_SLICE = 13;
 
 /** An equal string that keeps no longer string alive. */
 export function detach(text: string): string {

@@ -1,14 +1,17 @@
 import { asyncMisuse } from "../base/misuse.ts";
 import { specialize } from "../base/specialize.ts";
 import { createCopier } from "../codec/copy.ts";
-import { createAdmit } from "../state/admit.ts";
+import { admitAsIs } from "../state/admit.ts";
 import type { KeyedStore } from "../state/step-state.ts";
 import { Progress, untimedRecord } from "../time/progress.ts";
 import { TimerQueue } from "../time/timer-queue.ts";
+import { Unsaved } from "../time/unsaved.ts";
 import type { UpstreamTime } from "../time/upstream.ts";
-import { type JoinSide, type JoinTools, joinSide } from "./join-side.ts";
+import { type Held, type JoinSide, type JoinTools, joinSide } from "./join-side.ts";
 import { lateOutput } from "./late.ts";
 import type { OperatorDefinition } from "./operator.ts";
+import { onlyReads } from "./read-only.ts";
+import { createRetain } from "./retain.ts";
 import { claimLayout } from "./window/layout.ts";
 
 export interface IntervalJoinSettings {
@@ -47,7 +50,18 @@ export function intervalJoin({
       const progress = new Progress(ctx, upstream);
       const expiring = new TimerQueue();
 
-      const [left, right] = [0, 1].map(
+      const copier = onlyReads(join) ? () => admitAsIs : createCopier;
+      const held = [0, 1].map((side): Held => {
+        const save = (index: number, entry: number) => sides[side].save(index, entry);
+        const unsaved = new Unsaved({ cursor, fields: 3, maxCapacity: 65_536, save });
+        return { unsaved, lastIndex: Number.NEGATIVE_INFINITY };
+      });
+      states.beforeSnapshot(() => {
+        for (const side of sides) side.dropExpired(progress.watermark);
+        for (const { unsaved } of held) unsaved.saveAll();
+      });
+
+      const sides = [0, 1].map(
         (side): JoinSide =>
           specialize(joinSide)({
             cursor,
@@ -64,9 +78,11 @@ export function intervalJoin({
               ? { from: lowerMs, to: upperMs, ownShift: 0, otherShift: shift }
               : { from: -upperMs, to: -lowerMs, ownShift: shift, otherShift: 0 }),
             keepMs: keepMs[side],
-            admit: createAdmit(`Step "${ctx.stepId}"`),
-            copyOwn: createCopier(),
-            copyOther: createCopier(),
+            own: held[side],
+            other: held[1 - side],
+            retain: createRetain(`Step "${ctx.stepId}"`),
+            copyOwn: copier(),
+            copyOther: copier(),
             join,
             emit: ctx.emit,
             late: lateOutput(ctx, side),
@@ -74,6 +90,7 @@ export function intervalJoin({
             notSync: () => asyncMisuse("intervalJoin"),
           }),
       );
+      const [left, right] = sides;
       for (const owner of states.scan("$buckets")) {
         expiring.add(owner.namespace, owner);
         cursor.key = owner.key;
@@ -101,7 +118,10 @@ export function intervalJoin({
         inputs: [left.add, right.add],
         watermark: progress.advance,
         beforeSnapshot: progress.save,
-        end: progress.end,
+        end() {
+          for (const side of sides) side.dropExpired(Number.POSITIVE_INFINITY);
+          return progress.end();
+        },
       };
     },
   };

@@ -3,6 +3,7 @@ import type { Admit } from "../state/admit.ts";
 import type { Cursor, NamespacedStates } from "../state/step-state.ts";
 import type { Progress } from "../time/progress.ts";
 import type { TimerQueue } from "../time/timer-queue.ts";
+import type { Unsaved } from "../time/unsaved.ts";
 import type { Push } from "./operator.ts";
 
 /**
@@ -12,6 +13,13 @@ import type { Push } from "./operator.ts";
  * number needs no object of its own), itself, and whether it is settled: paired, or emitted alone.
  */
 type Bucket = number[];
+
+export interface Held {
+  /** Records that no bucket has yet, under their bucket's index, and with the same three places after the key. */
+  unsaved: Unsaved;
+  /** No bucket with a higher index has a record of this input. */
+  lastIndex: number;
+}
 
 export interface JoinTools {
   cursor: Cursor;
@@ -34,7 +42,11 @@ export interface JoinTools {
   ownShift: number;
   otherShift: number;
   keepMs: number;
-  admit: Admit;
+  /** Where each input's latest records are. */
+  own: Held;
+  other: Held;
+  /** Returns a record that is fit to be kept long. */
+  retain: Admit;
   /** The join function may change what it is given. */
   copyOwn: Admit;
   copyOther: Admit;
@@ -47,6 +59,10 @@ export interface JoinTools {
 
 export interface JoinSide {
   add: Push;
+  /** Moves an entry of `own.unsaved` to its bucket. */
+  save(index: number, entry: number): void;
+  /** Forgets the unsaved records that no partner can come for. */
+  dropExpired(watermark: number): void;
   /** Notes the unsettled records of one of the current key's restored buckets. */
   restore(index: number): void;
   /** When the next record is known to have no partner. */
@@ -58,8 +74,13 @@ export interface JoinSide {
 export function joinSide(tools: JoinTools): JoinSide {
   const { cursor, states, buckets, progress, expiring, unsettled, width, isLeft, outer, judgesBySender } =
     tools;
-  const { from, to, ownShift, otherShift, keepMs, admit, copyOwn, copyOther, join, emit, late } = tools;
+  const { from, to, ownShift, otherShift, keepMs, own, other, retain, copyOwn, copyOther, join, emit, late } =
+    tools;
   const [RECORD, SETTLED, WIDTH] = [1, 2, 3];
+  /** A bucket is searched by halves, but unsaved records one by one. */
+  const MAX_UNSAVED_IN_BUCKET = 32;
+  /** Where the unsaved partners' times are in `other.unsaved.items`, latest first. */
+  const partners = new Int32Array(MAX_UNSAVED_IN_BUCKET);
 
   const startOf = (bucket: Bucket, left: boolean) => (left ? 1 : bucket[0]);
   const endOf = (bucket: Bucket, left: boolean) => (left ? bucket[0] : bucket.length);
@@ -82,36 +103,73 @@ export function joinSide(tools: JoinTools): JoinSide {
     return first;
   }
 
-  function give(own: unknown, other: unknown, time: number): void {
-    const result = isLeft ? join(own, other) : join(other, own);
+  function give(mine: unknown, theirs: unknown, time: number): void {
+    const result = isLeft ? join(mine, theirs) : join(theirs, mine);
     if (typeof (result as PromiseLike<unknown> | undefined)?.then === "function") throw tools.notSync();
     emit(result, time);
   }
 
-  /** Uses `record` up, and copies `kept` for further pairs. Returns 1 if there was any. */
-  function match(record: unknown, kept: unknown, time: number): number {
+  /** Fills `partners`, and returns how many there are. */
+  function findUnsaved(index: number, earliest: number, latest: number): number {
+    const { unsaved } = other;
+    const items = unsaved.items as Bucket;
+    let count = 0;
+    for (let entry = unsaved.newest(index), seen = 0; entry >= 0; entry = unsaved.older(entry)) {
+      if (++seen > MAX_UNSAVED_IN_BUCKET) {
+        unsaved.saveAll();
+        return 0;
+      }
+      const since = items[entry + 1];
+      if (since < earliest || since > latest) continue;
+      let at = count++;
+      for (; at > 0 && items[partners[at - 1]] < since; at--) partners[at] = partners[at - 1];
+      partners[at] = entry + 1;
+    }
+    return count;
+  }
+
+  /** Gives the record's pairs, in order of the partners' time and then arrival. Returns 1 if there was any. */
+  function match(record: unknown, time: number): number {
     let matched = 0;
     const earliest = time + from - otherShift;
     const latest = time + to - otherShift;
     for (let index = Math.floor(earliest / width); index * width <= latest; index++) {
-      const bucket = bucketAt(index);
-      if (bucket === undefined) continue;
       const base = index * width;
-      const end = endOf(bucket, !isLeft);
-      let at = seek(bucket, startOf(bucket, !isLeft), end, earliest - base);
-      for (; at < end && bucket[at] <= latest - base; at += WIDTH) {
-        bucket[at + SETTLED] = 1;
-        const pairTime = Math.max(time, base + otherShift + bucket[at]);
-        give(matched === 0 ? record : copyOwn(kept), copyOther(bucket[at + RECORD]), pairTime);
+      let left = findUnsaved(index, earliest - base, latest - base);
+      const items = other.unsaved.items as Bucket;
+      const bucket = index > other.lastIndex ? undefined : bucketAt(index);
+      const end = bucket === undefined ? 0 : endOf(bucket, !isLeft);
+      let next = bucket === undefined ? 0 : seek(bucket, startOf(bucket, !isLeft), end, earliest - base);
+      for (;;) {
+        let holder = bucket as Bucket;
+        let at = next;
+        const hasSaved = next < end && holder[next] <= latest - base;
+        if (left > 0 && (!hasSaved || items[partners[left - 1]] < holder[next])) {
+          holder = items;
+          at = partners[--left];
+        } else if (hasSaved) next += WIDTH;
+        else break;
+        holder[at + SETTLED] = 1;
+        give(copyOwn(record), copyOther(holder[at + RECORD]), Math.max(time, base + otherShift + holder[at]));
         matched = 1;
       }
     }
     return matched;
   }
 
-  function keep(kept: number, time: number, settled: number): void {
-    const index = indexOf(time);
-    const since = time - ownShift - index * width;
+  function dropExpired(watermark: number): void {
+    const { unsaved } = own;
+    const horizon = watermark - keepMs - ownShift;
+    while (
+      unsaved.size > 0 &&
+      unsaved.oldestNamespace() * width + (unsaved.items as Bucket)[unsaved.oldest() + 1] <= horizon
+    ) {
+      unsaved.dropOldest();
+    }
+  }
+
+  function keep(index: number, since: number, kept: number, settled: number): void {
+    if (index > own.lastIndex) own.lastIndex = index;
     const bucket = bucketAt(index);
     if (bucket === undefined) {
       buckets.update([isLeft ? 1 + WIDTH : 1, since, kept, settled]);
@@ -134,12 +192,29 @@ export function joinSide(tools: JoinTools): JoinSide {
       if (Number.isNaN(time)) throw tools.untimed();
       if (time < progress.watermark || (judgesBySender && time < cursor.senderWatermark))
         return late(record, time);
-      const kept = admit(record) as number;
-      const matched = match(record, kept, time);
-      if (outer && matched === 0) unsettled.add(time, cursor);
-      keep(kept, time, matched);
+      const kept = retain(record) as number;
+      const matched = match(kept, time);
+      const index = indexOf(time);
+      const since = time - ownShift - index * width;
+      if (outer) {
+        if (matched === 0) unsettled.add(time, cursor);
+        keep(index, since, kept, matched);
+        return;
+      }
+      dropExpired(progress.watermark);
+      const at = own.unsaved.add(index) + 1;
+      const { items } = own.unsaved;
+      items[at] = since;
+      items[at + RECORD] = kept;
+      items[at + SETTLED] = matched;
     },
+    save(index, entry) {
+      const items = own.unsaved.items as Bucket;
+      keep(index, items[entry + 1], items[entry + 1 + RECORD], items[entry + 1 + SETTLED]);
+    },
+    dropExpired,
     restore(index) {
+      if (index > own.lastIndex) own.lastIndex = index;
       if (!outer) return;
       const bucket = bucketAt(index) as Bucket;
       for (let at = startOf(bucket, isLeft); at < endOf(bucket, isLeft); at += WIDTH) {

@@ -24,8 +24,10 @@ export class TimerQueue {
   /** The earliest time, or infinity. */
   next = Number.POSITIVE_INFINITY;
   size = 0;
+  /** The 32-bit number that was added with the entry last taken. */
+  note = 0;
   private keys!: (KeyId | undefined)[];
-  /** Entry `i` has its hash at `2i`, and the next entry of its chain, or `FREE`, at `2i + 1`. */
+  /** Entry `i` has its hash at `3i`, then the next entry of its chain or `FREE`, then its note. */
   private links!: Int32Array;
   /** Where the search for a free entry goes on. */
   private turn = 0;
@@ -46,23 +48,24 @@ export class TimerQueue {
     this.chains = 0;
     this.turn = 0;
     this.keys = [];
-    this.links = new Int32Array(2 * FIRST_CAPACITY);
+    this.links = new Int32Array(3 * FIRST_CAPACITY);
     this.chainTimes = new Float64Array(FIRST_CAPACITY);
     this.chainHeads = new Int32Array(FIRST_CAPACITY);
     this.resetRecent(4 * FIRST_CAPACITY);
   }
 
-  add(time: number, { key, hash }: Owner): void {
+  add(time: number, { key, hash }: Owner, note = 0): void {
     const entry = this.freeEntry();
     const { links } = this;
     this.keys[entry] = typeof key === "string" ? detach(key) : key;
-    links[2 * entry] = hash;
-    links[2 * entry + 1] = NONE;
+    links[3 * entry] = hash;
+    links[3 * entry + 1] = NONE;
+    links[3 * entry + 2] = note;
     this.size++;
 
     const slot = this.recentSlot(time);
     if (this.recentTimes[slot] === time) {
-      links[2 * this.recentTails[slot] + 1] = entry;
+      links[3 * this.recentTails[slot] + 1] = entry;
       this.recentTails[slot] = entry;
     } else this.startChain(time, entry);
   }
@@ -71,11 +74,12 @@ export class TimerQueue {
   take(into: Owner): number {
     const { links, next: time } = this;
     const entry = this.chainHeads[0];
-    const following = links[2 * entry + 1];
+    const following = links[3 * entry + 1];
     into.key = this.keys[entry];
-    into.hash = links[2 * entry];
+    into.hash = links[3 * entry];
+    this.note = links[3 * entry + 2];
     this.keys[entry] = 0;
-    links[2 * entry + 1] = FREE;
+    links[3 * entry + 1] = FREE;
     this.size--;
     if (following === NONE) this.endChain(time, entry);
     else this.chainHeads[0] = following;
@@ -87,12 +91,12 @@ export class TimerQueue {
     const count = this.keys.length;
     let entry = this.turn;
     for (;;) {
-      while (entry < count && links[2 * entry + 1] !== FREE) entry++;
+      while (entry < count && links[3 * entry + 1] !== FREE) entry++;
       // Another round pays only if it will find plenty.
       if (entry < count || 4 * this.size >= 3 * count) break;
       entry = 0;
     }
-    if (2 * entry === links.length) this.links = doubled(links);
+    if (3 * entry === links.length) this.links = doubled(links);
     this.turn = entry + 1;
     return entry;
   }

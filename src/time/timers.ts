@@ -1,14 +1,14 @@
 import type { ValueState } from "../api/state.ts";
-import type { KeyId } from "../codec/key.ts";
 import type { NamespacedStates, StepState } from "../state/step-state.ts";
-import { FreshTimers } from "./fresh-timers.ts";
 import { type Owner, TimerQueue } from "./timer-queue.ts";
+import { Unsaved } from "./unsaved.ts";
 
 /** Where timers are kept for checkpoints. Each call is about the current key, if there are keys. */
 interface TimerStore {
-  /** Both return whether anything changed. */
-  add(time: number): boolean;
-  remove(time: number): boolean;
+  /** Returns a hint at where the timer is, or -1 if it was set already. */
+  add(time: number): number;
+  /** Returns whether it was set. A wrong hint only costs time. */
+  remove(time: number, hint: number): boolean;
   all(): Iterable<Owner & { namespace: number }>;
 }
 
@@ -17,37 +17,39 @@ interface TimerStore {
  * gets its entry when it has lived long, or at the next snapshot.
  */
 class KeyedTimerStore implements TimerStore {
-  private readonly cursor: Owner;
   private readonly states: NamespacedStates;
   private readonly name: string;
   private readonly state: ValueState<number>;
-  private readonly fresh = new FreshTimers((key, hash, time) => this.save(key, hash, time));
+  private readonly unsaved: Unsaved;
   /** State has no timer after this. */
   private latestSaved = Number.POSITIVE_INFINITY;
 
   constructor(cursor: Owner, states: NamespacedStates, name: string) {
-    this.cursor = cursor;
     this.states = states;
     this.name = name;
     this.state = states.value(name);
-    states.beforeSnapshot(() => this.fresh.saveAll());
+    this.unsaved = new Unsaved({ cursor, fields: 0, maxCapacity: 65_536, save: (time) => this.save(time) });
+    states.beforeSnapshot(() => this.unsaved.saveAll());
   }
 
-  add(time: number): boolean {
-    if (this.fresh.has(time, this.cursor) || this.isSaved(time)) return false;
-    this.fresh.add(time, this.cursor);
-    return true;
+  add(time: number): number {
+    return this.unsaved.newest(time) >= 0 || this.isSaved(time) ? -1 : this.unsaved.add(time);
   }
 
-  remove(time: number): boolean {
-    if (this.fresh.remove(time, this.cursor.key, this.cursor.hash)) return true;
+  remove(time: number, hint: number): boolean {
+    const { unsaved } = this;
+    const entry = unsaved.isAt(hint, time) ? hint : unsaved.newest(time);
+    if (entry >= 0) {
+      unsaved.remove(entry);
+      return true;
+    }
     if (!this.isSaved(time)) return false;
     this.state.clear();
     return true;
   }
 
   *all() {
-    this.fresh.saveAll();
+    this.unsaved.saveAll();
     this.latestSaved = Number.NEGATIVE_INFINITY;
     for (const timer of this.states.scan(this.name)) {
       this.latestSaved = Math.max(this.latestSaved, timer.namespace);
@@ -61,15 +63,9 @@ class KeyedTimerStore implements TimerStore {
     return this.state.value() !== undefined;
   }
 
-  private save(key: KeyId, hash: number, time: number): void {
-    const { cursor } = this;
-    const { key: currentKey, hash: currentHash } = cursor;
-    cursor.key = key;
-    cursor.hash = hash;
+  private save(time: number): void {
     this.states.namespace = time;
     this.state.update(0);
-    cursor.key = currentKey;
-    cursor.hash = currentHash;
     if (time > this.latestSaved) this.latestSaved = time;
   }
 }
@@ -77,7 +73,7 @@ class KeyedTimerStore implements TimerStore {
 function unkeyedTimerStore(state: StepState, name: string): TimerStore {
   const times: Set<number> = new Set(state.operator.checkpointed(name, (): Iterable<number> => times));
   return {
-    add: (time) => times.size < times.add(time).size,
+    add: (time) => (times.size < times.add(time).size ? 0 : -1),
     remove: (time) => times.delete(time),
     all: () => Array.from(times, (namespace) => ({ key: undefined, hash: 0, namespace })),
   };
@@ -102,19 +98,20 @@ export class Timers {
   }
 
   set(time: number): void {
-    if (!this.store.add(time)) return;
+    const hint = this.store.add(time);
+    if (hint < 0) return;
     this.size++;
-    this.queue.add(time, this.cursor);
+    this.queue.add(time, this.cursor, hint);
   }
 
   delete(time: number): void {
-    if (this.store.remove(time) && this.queue.size > 2 * --this.size + MAX_EXCESS_DELETED)
+    if (this.store.remove(time, 0) && this.queue.size > 2 * --this.size + MAX_EXCESS_DELETED)
       this.rebuildQueue();
   }
 
   /** Removes the queue's first timer and makes its key current. Returns false if it had been deleted. */
   take(): boolean {
-    if (!this.store.remove(this.queue.take(this.cursor))) return false;
+    if (!this.store.remove(this.queue.take(this.cursor), this.queue.note)) return false;
     this.size--;
     return true;
   }

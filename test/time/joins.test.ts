@@ -20,6 +20,7 @@ test("once the watermark has passed, nothing is left in the state of joins and w
         .filter((time) => time < 1e6)
         .keyBy((time) => time);
       keyed.intervalJoin("join", keyed, { lower: 1, upper: 50, type: "full" }, pair);
+      keyed.intervalJoin("inner join", keyed, { lower: 1, upper: 50 }, pair);
       for (const [index, windows] of [tumbling(10), sliding(20, 10), session(10)].entries()) {
         keyed.window(windows, { lateness: 100 }).aggregate(`count ${index}`, count);
         keyed.window(windows, { lateness: 100 * index }).process(`list ${index}`, () => 0);
@@ -37,6 +38,36 @@ test("once the watermark has passed, nothing is left in the state of joins and w
   const empty = await stored(0, 1e6);
   expect(await stored(100, 1e6)).toBeLessThan(empty + 10);
   expect(await stored(100, 100)).toBeGreaterThan(empty + 1000);
+});
+
+test.each([2, 50])("pairs come in one order wherever checkpoints fall, with %i keys", async (keys) => {
+  const records = range(400).map((id) => ({ id, key: id % keys, at: (id * 37) % 101 }));
+  const isPair = (left, right) => left.key === right.key && Math.abs(left.at - right.at) <= 30;
+  const probes = range(20).map((id) => ({ id, key: id % keys, at: 5 * id, isProbe: true }));
+  const expected = probes.map((probe) =>
+    records
+      .filter((record) => isPair(probe, record))
+      .sort((a, b) => a.at - b.at)
+      .map(({ id }) => id),
+  );
+  // A pause holds a checkpoint, so the records before it are in buckets, and those after it are not.
+  for (const pauseAt of [0, 200, 380, 400]) {
+    const items = [...records.slice(0, pauseAt), { wait: 1500 }, ...records.slice(pauseAt), { wait: 50 }];
+    const { collected } = await simulateFlow(
+      (flow) => {
+        const all = flow
+          .from("in", splitSource({ only: [...items, ...probes] }))
+          .withEventTime("clock", { timestamp: ({ at }) => at, delay: 200 });
+        const [left, right] = [true, undefined].map((wanted) =>
+          all.filter(({ isProbe }) => isProbe === wanted).keyBy(({ key }) => key),
+        );
+        return { out: left.intervalJoin("join", right, { lower: -30, upper: 30 }, (a, b) => [a.id, b.id]) };
+      },
+      { parallelism: 1, checkpointAfter: [] },
+    );
+    const partnersOf = (probe) => collected.out.filter(([id]) => id === probe.id).map(([, id]) => id);
+    expect(probes.map(partnersOf)).toEqual(expected);
+  }
 });
 
 test("a join function that changes its arguments spoils no later pair", async () => {

@@ -1,7 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { fromArray, sideOutput, tumbling } from "weirflow";
-import { FreshTimers } from "#src/time/fresh-timers";
 import { TimerQueue } from "#src/time/timer-queue";
 import { range, sorted } from "../support/jobs.ts";
 import { clocked, count, oneKey, simulateFlow, splitSource, times, withLate } from "./support.ts";
@@ -29,36 +28,6 @@ test("the queue gives back what it was given, earliest first", () => {
     }),
     { seed: 1, numRuns: 15 },
   );
-});
-
-test("a fresh timer is held or saved, never both, while the ring grows and goes round", () => {
-  const saved = new Set();
-  const fresh = new FreshTimers((key, hash, time) => saved.add(`${key} ${hash} ${time}`));
-  // Few hashes and times, so that buckets are shared.
-  const timerAt = (index) => ({
-    key: index % 2 ? `k${index}` : index,
-    hash: index % 97,
-    time: (index >> 4) / 2,
-  });
-  const nameOf = ({ key, hash, time }) => `${key} ${hash} ${time}`;
-  const wrong = [];
-  for (const index of range(160_000)) {
-    fresh.add(timerAt(index).time, timerAt(index));
-    if (index % 3 !== 0 || index < 999) continue;
-    const old = timerAt(index - 999);
-    if (fresh.remove(old.time, old.key, old.hash) === saved.delete(nameOf(old))) wrong.push(old);
-  }
-  const isLive = (index) => index % 3 !== 0 || index >= 160_000 - 999;
-  for (const index of range(160_000)) {
-    const timer = timerAt(index);
-    if (fresh.has(timer.time, timer) + saved.has(nameOf(timer)) !== +isLive(index)) wrong.push(timer);
-  }
-  expect(wrong).toEqual([]);
-  const live = range(160_000).filter(isLive).length;
-  expect(live - saved.size).toBeGreaterThan(30_000);
-  expect(live - saved.size).toBeLessThanOrEqual(65_536);
-  fresh.saveAll();
-  expect(saved.size).toBe(live);
 });
 
 test("a timer that onSnapshot sets is in that checkpoint, and one that a checkpoint has is not set twice", async () => {

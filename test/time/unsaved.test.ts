@@ -1,0 +1,45 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { Random } from "#src/base/random";
+import { Unsaved } from "#src/time/unsaved";
+import { range } from "../support/jobs.ts";
+
+test("an entry is held or saved, never both, while the ring grows and its serials wrap around", () => {
+  const check = (seed) => {
+    const random = new Random(seed);
+    const [cursor, saved, model] = [{}, new Set(), new Set()];
+    const nameOf = (namespace) => `${cursor.key} ${cursor.hash} ${namespace}`;
+    const save = (namespace) => saved.add(nameOf(namespace));
+    const unsaved = new Unsaved({ cursor, fields: 0, maxCapacity: 1024, save });
+    unsaved.oldestSerial = random.pick([0, -500 << 8, 2 ** 31 - (500 << 8)]);
+    const [keys, saveChance] = [random.pick([3, 200]), random.pick([0, 0.001])];
+    for (const _ of range(6000)) {
+      const [id, namespace] = [random.between(0, keys), random.between(-20, 20) / 2];
+      // Many keys share a hash.
+      Object.assign(cursor, { key: id % 2 ? `k${id}` : id, hash: id % 17 });
+      const [name, entry] = [nameOf(namespace), unsaved.newest(namespace)];
+      if ((entry >= 0) + saved.has(name) !== +model.has(name)) return false;
+      if (!model.delete(name)) {
+        model.add(name);
+        if (!unsaved.isAt(unsaved.add(namespace), namespace)) return false;
+      } else if (entry >= 0) unsaved.remove(entry);
+      else saved.delete(name);
+      if (random.chance(saveChance)) unsaved.saveAll();
+      if (nameOf(namespace) !== name || unsaved.size > 1024) return false;
+    }
+    unsaved.saveAll();
+    return saved.size === model.size && [...model].every((name) => saved.has(name));
+  };
+  fc.assert(fc.property(fc.nat(), check), { seed: 1, numRuns: 25 });
+});
+
+test("a key's entries are found newest first, and saved oldest first", () => {
+  const [cursor, saved, found] = [{ key: "a", hash: 1 }, [], []];
+  const save = (_namespace, entry) => saved.push(unsaved.items[entry + 1]);
+  const unsaved = new Unsaved({ cursor, fields: 1, maxCapacity: 256, save });
+  for (const index of range(300)) unsaved.items[unsaved.add(index % 2) + 1] = index;
+  for (let entry = unsaved.newest(0); entry >= 0; entry = unsaved.older(entry))
+    found.push(unsaved.items[entry + 1]);
+  expect(saved).toEqual(range(44));
+  expect(found).toEqual(range(128).map((index) => 298 - 2 * index));
+});

@@ -187,6 +187,7 @@ export class StepRuntime {
         return written && owner.exempt(written);
       },
       now: () => host.now(),
+      recentNow: () => thread.scheduler.now,
       requestCheckpoint: () => thread.report({ kind: "due" }),
       post,
       after: (delayMs, task) => thread.after(delayMs, () => post(task)),

@@ -88,6 +88,8 @@ export interface OperatorContext {
   deliver(commitId: CommitId, bytes: Uint8Array): Promise<void>;
   print(text: string): void | Promise<void>;
   now(): number;
+  /** As `now`, but read before the run of records in hand, and so cheap enough to call for each. */
+  recentNow(): number;
   requestCheckpoint(): void;
   /** Runs `task` through the mailbox, between messages. */
   post(task: () => Work): void;

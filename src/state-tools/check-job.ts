@@ -155,6 +155,7 @@ function inertContext(jobName: string, step: Step, state: StepState, stored: Sto
     deliver: async () => {},
     print: nothing,
     now: Date.now,
+    recentNow: Date.now,
     post: nothing,
     after: () => nothing,
     schedule: () => nothing,

@@ -28,7 +28,7 @@ class KeyedTimerStore implements TimerStore {
     this.states = states;
     this.name = name;
     this.state = states.value(name);
-    this.unsaved = new Unsaved({ cursor, fields: 0, maxCapacity: 65_536, save: (time) => this.save(time) });
+    this.unsaved = new Unsaved({ cursor, fields: 0, maxCapacity: 131_072, save: (time) => this.save(time) });
     states.beforeSnapshot(() => this.unsaved.saveAll());
   }
 

@@ -12,7 +12,7 @@ export interface UnsavedOptions {
   cursor: Owner;
   /** How many items an entry has in `items`, after its key. */
   fields: number;
-  /** A power of four. It bounds the memory, and the pause in which a snapshot takes all entries. */
+  /** A power of two. It bounds the memory, and the pause in which a snapshot takes all entries. */
   maxCapacity: number;
   /** Puts an entry into state. Its key is current. */
   save(namespace: number, entry: number): void;
@@ -148,7 +148,7 @@ export class Unsaved {
     else if (capacity === this.options.maxCapacity) this.saveOldest();
     else {
       this.saveAll();
-      this.allocate(4 * capacity);
+      this.allocate(Math.min(4 * capacity, this.options.maxCapacity));
     }
   }
 

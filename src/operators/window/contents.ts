@@ -5,6 +5,8 @@ import { fromKeyId, type KeyId } from "../../codec/key.ts";
 import { type Admit, createAdmit } from "../../state/admit.ts";
 import type { KeyedStore } from "../../state/step-state.ts";
 import type { OperatorContext } from "../operator.ts";
+import { onlyReads } from "../read-only.ts";
+import { createRetain } from "../retain.ts";
 
 /** What a window holds for the current key. `held` is a value for state, and never `undefined`. */
 export interface Contents {
@@ -45,6 +47,7 @@ function checkSync(result: unknown, what: string): unknown {
 const folding = (
   logic: Logic,
   sharesRecords: boolean,
+  addOnlyReads: boolean,
   admit: Admit,
   admitRecord: Admit,
   refuse: typeof refuseNothing,
@@ -52,13 +55,11 @@ const folding = (
 ): Contents => ({
   add(held, record) {
     if (held === undefined && logic.create === undefined)
-      return record === undefined ? refuse() : admit(record);
+      return record === undefined ? refuse() : admitRecord(record);
     const before = held === undefined ? admit(logic.create?.()) : held;
     // An accumulator that is changed in place may keep parts of the record.
-    const after = logic.add(
-      before,
-      sharesRecords || typeof before === "object" ? admitRecord(record) : record,
-    );
+    const needsOwn = !addOnlyReads && (sharesRecords || typeof before === "object");
+    const after = logic.add(before, needsOwn ? admitRecord(record) : record);
     if (typeof after === "number") return after;
     if (after === undefined) refuse();
     return after === before ? after : admit(after);
@@ -73,14 +74,25 @@ const folding = (
   drop() {},
 });
 
-const admitFor = (ctx: OperatorContext) => createAdmit(`A window of step "${ctx.stepId}"`);
+const labelOf = (ctx: OperatorContext) => `A window of step "${ctx.stepId}"`;
+const admitFor = (ctx: OperatorContext) => createAdmit(labelOf(ctx));
+const admitRecordFor = (ctx: OperatorContext, sharesRecords: boolean) =>
+  sharesRecords ? admitFor(ctx) : createRetain(labelOf(ctx));
 
 function folded(kind: string, logic: Logic, sliceable: boolean): Closing {
   return {
     kind,
     sliceable,
     open: (ctx, sharesRecords) =>
-      specialize(folding)(logic, sharesRecords, admitFor(ctx), admitFor(ctx), refuseNothing, checkSync),
+      specialize(folding)(
+        logic,
+        sharesRecords,
+        onlyReads(logic.add),
+        admitFor(ctx),
+        admitRecordFor(ctx, sharesRecords),
+        refuseNothing,
+        checkSync,
+      ),
   };
 }
 
@@ -100,10 +112,11 @@ export function buffered<Key, T>(evaluate: Evaluate<Key, T>): Closing {
   return {
     kind: "process",
     sliceable: false,
-    open(ctx) {
+    open(ctx, sharesRecords) {
       const states = (ctx.state.keyed as KeyedStore).namespaced();
       const records = states.list<T>("$records");
-      const admitRecord = admitFor(ctx) as (record: unknown) => T;
+      const admitRecord = admitRecordFor(ctx, sharesRecords) as (record: unknown) => T;
+      const copy = admitFor(ctx) as (record: unknown) => T;
       const listAt = (place: number): ListState<T> => {
         states.namespace = place;
         return records;
@@ -122,7 +135,7 @@ export function buffered<Key, T>(evaluate: Evaluate<Key, T>): Closing {
           const all = places.flatMap((place) => listAt(place).get());
           if (!goesOn) drop(places);
           const window = { key: fromKeyId(ctx.state.cursor.key as KeyId) as Key, start, end };
-          return checkSync(evaluate(goesOn ? all.map(admitRecord) : all, window), "a window's process");
+          return checkSync(evaluate(goesOn ? all.map(copy) : all, window), "a window's process");
         },
         drop,
       };

@@ -31,7 +31,8 @@ export function fixedWindows(tools: WindowTools, grid: Grid): Windows {
     states.namespace = end;
     const before = windows.value();
     const held = contents.add(before, record, end);
-    windows.update(held);
+    // An object that was read counts as changed already.
+    if (typeof held !== "object" || held !== before) windows.update(held);
     if (end - 1 <= now.watermark) {
       if (before === undefined) closing.add(end, cursor);
       give(held, end, (statuses.value() ?? 0) | STATUS.fired);

@@ -73,6 +73,24 @@ const adding =
     if (!taken && time + 1 <= now.closedEnd) late(record, time);
   };
 
+/** The wall clock may be set back, but no record may land in a window that has fired. */
+function steadily(now: () => number): () => number {
+  // A variable would hold each reading in an object of its own.
+  const clock = { latest: Number.NEGATIVE_INFINITY };
+  return () => {
+    clock.latest = Math.max(clock.latest, now());
+    return clock.latest;
+  };
+}
+
+const addingNow =
+  (windows: Windows, cursor: Cursor, read: () => number, alarm: Alarm): Push =>
+  (record, time) => {
+    cursor.time = time;
+    windows.add(record, read());
+    alarm.set(windows.next() + 1);
+  };
+
 function openWindows(
   ctx: OperatorContext,
   settings: TimeWindowSettings,
@@ -148,23 +166,14 @@ function byProcessingTime(
   progress: Progress,
   windows: Windows,
 ): Operator {
-  // The wall clock may be set back, but no record may land in a window that has fired.
-  let latest = Number.NEGATIVE_INFINITY;
-  const read = (): number => {
-    latest = Math.max(latest, ctx.now());
-    return latest;
-  };
+  const read = specialize(steadily)(ctx.recentNow);
   const alarm = new Alarm(ctx, function* (): Firing {
     yield* fireUpTo(read() - 1, windows, ctx.pace);
     alarm.set(windows.next() + 1);
   });
   alarm.set(windows.next() + 1);
   progress.emitsAtEnd = true;
-  const add: Push = (record, time) => {
-    ctx.state.cursor.time = time;
-    windows.add(record, read());
-    alarm.set(windows.next() + 1);
-  };
+  const add = specialize(addingNow)(windows, ctx.state.cursor, read, alarm);
   return {
     inputs: sides === 1 ? [add] : [0, 1].map((side) => (record, time) => add([side, record], time)),
     beforeSnapshot: progress.save,

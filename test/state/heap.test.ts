@@ -113,3 +113,56 @@ test("removal keeps up with keys that are written once, faster than one step rem
   }
   expect(state.sizes().seen).toBeLessThan(100_000);
 });
+
+test("lists and maps of numbers keep their content as they grow, shrink and take other values", async () => {
+  const world = new World();
+  const declare = ({ keyed }) => ({ list: keyed.list("list"), map: keyed.map("map") });
+  const numbers = [-0, Number.NaN, 0.5, 2 ** 40, -1];
+  const mapKeys = [...range(9), -1, 2.5, ...range(9).map(String), "", "x".repeat(200)];
+  const model = range(6).map(() => ({ list: [], map: new Map() }));
+  const picks = fc.sample(fc.tuple(fc.noBias(fc.nat(5)), fc.noBias(fc.nat(9999))), {
+    numRuns: 4000,
+    seed: 1,
+  });
+  let step = await world.open(declare);
+  for (const [i, [key, pick]] of picks.entries()) {
+    const value = pick % 97 === 0 ? "text" : (numbers[pick % 13] ?? pick);
+    // Some keys never meet a map key that has no code.
+    const mapKey = mapKeys[pick % (key < 3 ? 10 : mapKeys.length)];
+    const held = model[key];
+    step.at(key, ({ list, map }) => {
+      if (pick % 89 === 1) {
+        held.list = [...numbers];
+        return [list.update(numbers), map.clear(), held.map.clear()];
+      }
+      if (pick % 3 === 0) return [map.remove(mapKey), held.map.delete(mapKey)];
+      return [list.add(value), held.list.push(value), map.put(mapKey, value), held.map.set(mapKey, value)];
+    });
+    if (i % 50 !== 49) continue;
+    step = await world.open(declare, { restored: await step.snapshot() });
+    const read = ({ list, map }) => ({ list: list.get(), map: new Map(map.entries()) });
+    expect(model.map((_, each) => step.at(each, read))).toEqual(model);
+  }
+});
+
+test("a snapshot holds its moment while the table is split, and lists survive its shrinking", async () => {
+  const world = new World();
+  const declare = ({ keyed }) => keyed.list("list");
+  const step = await world.open(declare);
+  const add = (from, to) => {
+    for (let key = from; key < to; key++) step.at(key, (list) => list.addAll([key, -key]));
+  };
+  add(0, 30_000);
+  world.onBreathe = () => {
+    world.onBreathe = () => {};
+    add(20_000, 45_000);
+  };
+  const next = await world.open(declare, { restored: await step.snapshot() });
+  const wrong = (from, expected) =>
+    range(45_000).filter((key) => `${from.at(key, (list) => list.get())}` !== `${expected(key)}`);
+  expect(wrong(next, (key) => (key < 30_000 ? [key, -key] : []))).toEqual([]);
+  step.subtasks[0].state.keyed.prefetch(Int32Array.from(range(101), hashKey), 0, 101);
+  for (let key = 0; key < 40_000; key++) step.at(key, (list) => list.clear());
+  step.maintain();
+  expect(wrong(step, (key) => (key < 40_000 ? [] : [key, -key]))).toEqual([]);
+});

@@ -1,5 +1,5 @@
 import type { BlobRef } from "../../checkpoint/manifest.ts";
-import { ByteReader } from "../../codec/bytes.ts";
+import { ByteReader, ByteWriter } from "../../codec/bytes.ts";
 import type { SnapshotRequest, StepStateOptions } from "../step-state.ts";
 import type { Section } from "./layout.ts";
 import type { Chunk, RowReader } from "./rows.ts";
@@ -10,11 +10,20 @@ const BLOB_BYTES = 2 * 1024 * 1024;
 export class BlobPacker {
   private readonly request: Pick<SnapshotRequest, "write">;
   private readonly blobs: (BlobRef | Promise<BlobRef>)[];
-  private parts: Uint8Array[] = [];
-  private length = 0;
+  private readonly open: ByteWriter;
 
-  /** `earlier` holds the blobs that sections kept from the previous snapshot refer to. */
-  constructor(request: Pick<SnapshotRequest, "write">, earlier: readonly BlobRef[] = []) {
+  /**
+   * `earlier` holds the blobs that sections kept from the previous snapshot refer to. `open` is where a blob
+   * is put together. A caller with large snapshots keeps it: buffers that outlive the young generation bring
+   * on full garbage collections, whose threads take the cores from processing.
+   */
+  constructor(
+    request: Pick<SnapshotRequest, "write">,
+    earlier: readonly BlobRef[] = [],
+    open = new ByteWriter(),
+  ) {
+    this.open = open;
+    open.length = 0;
     this.request = request;
     this.blobs = [...earlier];
   }
@@ -23,16 +32,15 @@ export class BlobPacker {
   add(sections: Section[], chunks: readonly Chunk[]): void {
     for (const { bytes, firstGroup, lastGroup } of chunks) {
       const last = sections.at(-1);
-      if (last?.[0] === this.blobs.length && last[1] + last[2] === this.length) {
+      if (last?.[0] === this.blobs.length && last[1] + last[2] === this.open.length) {
         last[2] += bytes.length;
         last[3] = Math.min(last[3], firstGroup);
         last[4] = Math.max(last[4], lastGroup);
       } else {
-        sections.push([this.blobs.length, this.length, bytes.length, firstGroup, lastGroup]);
+        sections.push([this.blobs.length, this.open.length, bytes.length, firstGroup, lastGroup]);
       }
-      this.parts.push(bytes);
-      this.length += bytes.length;
-      if (this.length >= BLOB_BYTES) this.flush();
+      this.open.raw(bytes);
+      if (this.open.length >= BLOB_BYTES) this.flush();
     }
   }
 
@@ -43,7 +51,7 @@ export class BlobPacker {
 
   /** Writes the rest. Returns the blobs that are in use, and each state's sections as indexes into those. */
   async finish(states: readonly Section[][]): Promise<{ blobs: BlobRef[]; sections: Section[][] }> {
-    if (this.length > 0) this.flush();
+    if (this.open.length > 0) this.flush();
     const all = await Promise.all(this.blobs);
     const used = [...new Set(states.flat().map(([blob]) => blob))].sort((a, b) => a - b);
     const indexes = new Map(used.map((blob, index) => [blob, index]));
@@ -54,14 +62,9 @@ export class BlobPacker {
   }
 
   private flush(): void {
-    const bytes = new Uint8Array(this.length);
-    let offset = 0;
-    for (const part of this.parts) {
-      bytes.set(part, offset);
-      offset += part.length;
-    }
-    this.parts = [];
-    this.length = 0;
+    const { open } = this;
+    const bytes = new Uint8Array(open.buffer.subarray(0, open.length));
+    open.length = 0;
     const written = this.request.write(bytes);
     // A failure is reported by `room` or `finish`, which may come much later.
     written.catch(() => {});

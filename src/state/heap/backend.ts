@@ -1,4 +1,5 @@
 import type { BlobRef } from "../../checkpoint/manifest.ts";
+import { ByteWriter } from "../../codec/bytes.ts";
 import type { ColumnCodec } from "../../codec/column.ts";
 import { hashKey } from "../../codec/key.ts";
 import type { BackendSnapshot, KeyedBackend, PartRequest, TableSpec, Tables } from "../backend.ts";
@@ -7,19 +8,19 @@ import { BlobPacker } from "../format/blobs.ts";
 import { byteLength, type Section, type StoredRows } from "../format/layout.ts";
 import type { Replay, RestoredPart } from "../format/restore.ts";
 import { createRowCodec } from "../format/rows.ts";
+import { keyGroupRange } from "../key-groups.ts";
 import type { StepStateOptions } from "../step-state.ts";
 import { type Budget, FIRST_SLICE_WORK, SLICE_WORK, TableCapture } from "./capture.ts";
 import { planSnapshot } from "./compaction.ts";
 import { HeapListTable } from "./list-table.ts";
 import { HeapMapTable } from "./map-table.ts";
+import { MAX_PREFETCH } from "./prefetch.ts";
 import type { HeapTable } from "./table.ts";
 import { HeapValueTable } from "./value-table.ts";
 
 const TABLES = { value: HeapValueTable, list: HeapListTable, map: HeapMapTable };
-const SHARDS_PER_SUBTASK = 128;
-const MAX_FAN_OUT = 8192;
 /** Smaller tables stay in the processor's cache. */
-const PREFETCH_SIZE = 4000;
+const PREFETCH_SIZE = 12_000;
 
 interface Held {
   spec: TableSpec;
@@ -42,6 +43,7 @@ export class HeapBackend implements KeyedBackend {
   private readonly held = new Map<string, Held>();
   /** The blobs of the previous snapshot. */
   private blobs: BlobRef[] = [];
+  private readonly openBlob = new ByteWriter();
   private sliceWork = FIRST_SLICE_WORK;
   private closed = false;
 
@@ -56,12 +58,11 @@ export class HeapBackend implements KeyedBackend {
   private hold(spec: TableSpec): Held {
     let held = this.held.get(spec.name);
     if (!held) {
-      const { keyGroups, parallelism } = this.options;
+      const { subtask, keyGroups, parallelism } = this.options;
       const table = new TABLES[spec.shape]({
         namespaced: spec.namespaced,
         keyGroups,
-        fanOut: Math.min(SHARDS_PER_SUBTASK * parallelism, MAX_FAN_OUT),
-        share: 1 / parallelism,
+        groups: keyGroupRange(subtask, keyGroups, parallelism),
         seed: hashKey(`${spec.name}/${parallelism}`),
       });
       held = { spec, table, codec: createRowCodec(), stored: undefined };
@@ -104,7 +105,7 @@ export class HeapBackend implements KeyedBackend {
       const options = { full: !base, horizon: tables[i].horizon, codec: state.codec, keyGroups };
       return { state, base, sections, capture: new TableCapture(state.table, options) };
     });
-    const packer = new BlobPacker(request, this.blobs);
+    const packer = new BlobPacker(request, this.blobs, this.openBlob);
     try {
       const budget = { left: this.sliceWork };
       for (const { state, capture, sections } of jobs) {
@@ -145,8 +146,10 @@ export class HeapBackend implements KeyedBackend {
   }
 
   prefetch(hashes: Int32Array, from: number, to: number): void {
+    const count = Math.min(to - from, MAX_PREFETCH);
     for (const { spec, table } of this.held.values()) {
-      if (table.size > PREFETCH_SIZE && !spec.namespaced) this.prefetched = table.prefetch(hashes, from, to);
+      if (table.size > PREFETCH_SIZE && !spec.namespaced)
+        this.prefetched = table.prefetch(hashes, from, count);
     }
   }
 

@@ -1,7 +1,7 @@
 import type { ColumnCodec } from "../../codec/column.ts";
 import type { KeyId } from "../../codec/key.ts";
 import { type Chunk, RowWriter } from "../format/rows.ts";
-import { EPOCH_SHIFT, OTHER_KEY, REF, type Shard, STORED } from "./shard.ts";
+import { BLOCK, EPOCH_SHIFT, OTHER_KEY, REF, type Shard, STORED } from "./shard.ts";
 import { type Capture, EPOCH_MASK, type HeapTable } from "./table.ts";
 
 // Slices are measured in work, not time, so that a simulated run is the same each time.
@@ -53,7 +53,7 @@ export class TableCapture implements Capture {
     this.changedEpoch = table.epoch;
     this.writtenEpoch = (table.epoch + 1) & EPOCH_MASK;
     this.inOrder = new RowWriter(options.codec, options.keyGroups);
-    for (const shard of table.shards) shard.pending = this.full ? shard.size : shard.changed;
+    for (const shard of table.shards.all) shard.pending = this.full ? shard.size : shard.changed;
     table.nextEpoch();
     table.capture = this;
   }
@@ -88,15 +88,11 @@ export class TableCapture implements Capture {
       budget.left -= POINTER_WORK;
       if (budget.left <= 0) yield;
     }
-    // A fan-out on the way moves entries to shards that have been passed.
-    for (let shards: Shard[] | undefined; shards !== table.shards; ) {
-      shards = table.shards;
-      for (let index = 0; shards === table.shards && index < shards.length; ) {
-        if (shards[index].pending === 0) {
-          index++;
-          this.slot = 0;
-          continue;
-        }
+    // A split on the way moves entries only to this shard's place or later ones.
+    const shards = table.shards.all;
+    for (let index = 0; index < shards.length; index++) {
+      this.slot = 0;
+      while (shards[index].pending > 0) {
         this.writeSome(shards[index], budget);
         take(inOrder.chunks.splice(0));
         if (budget.left <= 0) yield;
@@ -120,7 +116,7 @@ export class TableCapture implements Capture {
     for (; shard.pending > 0 && left > 0; slot = (slot + 1) & mask, left--) {
       const flags = ints[slot * 4 + 1];
       if (flags === 0 || !this.isPending(flags)) continue;
-      if (flags & (OTHER_KEY | REF)) {
+      if (flags & (OTHER_KEY | REF | BLOCK)) {
         const { size, count } = inOrder;
         this.writeEntry(inOrder, shard, slot);
         left -= POINTER_WORK * (1 + inOrder.count - count) + ((inOrder.size - size) >> 1);
@@ -144,6 +140,6 @@ export class TableCapture implements Capture {
   /** Lets go of the table, whether or not all was written. */
   release(): void {
     this.table.capture = undefined;
-    for (const shard of this.table.shards) shard.pending = 0;
+    for (const shard of this.table.shards.all) shard.pending = 0;
   }
 }

@@ -24,7 +24,7 @@ export function planSnapshot(
 }
 
 function planTable(table: HeapTable, stored: StoredRows, portable: boolean): Plan {
-  const changes = table.shards.reduce((sum, shard) => sum + shard.changed, table.removed.length / 3);
+  const changes = table.shards.all.reduce((sum, shard) => sum + shard.changed, table.removed.length / 3);
   // A savepoint outlives the job, so it should not carry what has been removed.
   if (portable && (changes > 0 || stored.deltas > 0)) return "full";
   if (changes === 0) return "keep";

@@ -26,7 +26,7 @@ export interface Finder {
 export const CONSTANTS = { NO_SLOT, INT_KEY, REF, EPOCH_SHIFT };
 
 export function finder(
-  table: { shards: Shard[] },
+  shards: { byStripe: Shard[] },
   last: LookUp,
   namespaced: boolean,
   constants: typeof CONSTANTS,
@@ -34,8 +34,8 @@ export function finder(
   const { NO_SLOT, INT_KEY } = constants;
   const probe = (at: Address) => {
     const { key, hash } = at;
-    const { shards } = table;
-    const shard = shards[Math.imul(hash >>> 16, shards.length) >>> 16];
+    const { byStripe } = shards;
+    const shard = byStripe[Math.imul(hash >>> 16, byStripe.length) >>> 16];
     const { ints, mask } = shard;
     const isInt = typeof key === "number" && (key | 0) === key;
     let slot = shard.home(namespaced ? shard.mix(hash, at.namespace) : hash);

@@ -1,4 +1,3 @@
-import { detach } from "../../codec/copy.ts";
 import type { KeyId } from "../../codec/key.ts";
 import {
   ABSENT,
@@ -9,36 +8,59 @@ import {
   type StoredMap,
 } from "../backend.ts";
 import type { RowWriter } from "../format/rows.ts";
+import type { Blocks } from "./blocks.ts";
 import { Entries, findPair, MAX_PAIRS, NO_PAIRS, type Pairs, withPair } from "./map-entries.ts";
+import { MapKeys } from "./map-keys.ts";
+import { prefetchBlocks } from "./prefetch.ts";
 import { type Shard, STORED } from "./shard.ts";
 import { HeapTable } from "./table.ts";
 
 /** Up to this size, writing a changed map whole is cheaper than noting what changed. */
 const SMALL_MAP = 16;
-const MAX_SHARED_KEYS = 1024;
 
-const mapAt = (shard: Shard, slot: number) => (shard.refs as (Pairs | Entries)[])[slot];
 const sizeOf = (map: Pairs | Entries) => (Array.isArray(map) ? map.length / 2 : map.values.size);
+const numbersOf = (shard: Shard) => (shard.blocks as Blocks).numbers;
 
-/** The map in a slot, which from now on is in the general form. */
-function entriesAt(shard: Shard, slot: number): Entries {
-  const map = mapAt(shard, slot);
-  if (!Array.isArray(map)) return map;
-  const entries = new Entries(map);
-  shard.setValue(slot, entries);
-  return entries;
+/** Where a block has the value for a map key's code, or -1. */
+function findInBlock(shard: Shard, slot: number, code: number): number {
+  const numbers = numbersOf(shard);
+  const start = shard.blockAt(slot);
+  const end = start + shard.lengthAt(slot);
+  for (let at = start; at < end; at += 2) if (numbers[at] === code) return at + 1;
+  return -1;
 }
 
+/** A map is a block of codes and numbers for as long as it can be, then `Pairs`, and then `Entries`. */
 export class HeapMapTable extends HeapTable implements MapTable {
   rowCount = 0;
   stamp = Number.NaN;
-  /** The maps of different keys tend to have the same map keys, which are then kept once. */
-  private readonly sharedKeys = new Map<string, string>();
+  private readonly keys = new MapKeys();
+
+  /** The stored map, or new pairs for a block. */
+  private mapAt(shard: Shard, slot: number): Pairs | Entries {
+    if (!shard.isBlock(slot)) return (shard.refs as (Pairs | Entries)[])[slot];
+    const numbers = numbersOf(shard);
+    const start = shard.blockAt(slot);
+    const pairs: Pairs = [];
+    for (let at = start, end = start + shard.lengthAt(slot); at < end; at += 2)
+      pairs.push(this.keys.keyOf(numbers[at]), numbers[at + 1]);
+    return pairs;
+  }
+
+  /** The map in a slot, which from now on is in the general form. */
+  private entriesAt(shard: Shard, slot: number): Entries {
+    const map = this.mapAt(shard, slot);
+    if (!Array.isArray(map)) return map;
+    const entries = new Entries(map);
+    shard.dropValue(slot);
+    shard.setValue(slot, entries);
+    return entries;
+  }
 
   read(at: Address, lend: boolean): StoredMap | undefined {
     const slot = this.finder.find(at);
     if (slot < 0) return undefined;
-    const map = mapAt(this.last.shard, slot);
+    const map = this.mapAt(this.last.shard, slot);
     const entries = Array.isArray(map) ? new Entries(map) : map;
     if (!lend) return entries;
     for (const value of entries.values.values()) {
@@ -54,7 +76,14 @@ export class HeapMapTable extends HeapTable implements MapTable {
     const slot = this.finder.find(at);
     if (slot < 0) return ABSENT;
     const { shard } = this.last;
-    const map = mapAt(shard, slot);
+    if (!shard.isBlock(slot)) return this.getFromMap(shard, slot, mapKey, lend);
+    const index = findInBlock(shard, slot, this.keys.codeOf(mapKey));
+    this.stamp = Number.NaN;
+    return index < 0 ? ABSENT : numbersOf(shard)[index];
+  }
+
+  private getFromMap(shard: Shard, slot: number, mapKey: KeyId, lend: boolean): unknown {
+    const map = this.mapAt(shard, slot);
     if (Array.isArray(map)) {
       const index = findPair(map, mapKey);
       if (index < 0) return ABSENT;
@@ -75,9 +104,34 @@ export class HeapMapTable extends HeapTable implements MapTable {
   put(at: Address, mapKey: KeyId, value: unknown, stamp: number): void {
     let slot = this.finder.find(at);
     if (slot >= 0) this.touch(this.last.shard, slot);
-    else slot = this.insertEmpty(at, stamp);
+    else slot = this.insertEmpty(at, typeof value === "number", stamp);
     const { shard } = this.last;
-    const map = mapAt(shard, slot);
+    const fitsBlock = shard.isBlock(slot) && typeof value === "number" && Number.isNaN(stamp);
+    if (!fitsBlock || !this.putInBlock(shard, slot, mapKey, value))
+      this.putInMap(shard, slot, mapKey, value, stamp);
+  }
+
+  /** Returns false if there is no room, or no code for the map key. */
+  private putInBlock(shard: Shard, slot: number, mapKey: KeyId, value: number): boolean {
+    let index = findInBlock(shard, slot, this.keys.codeOf(mapKey));
+    if (index < 0) {
+      const length = shard.lengthAt(slot);
+      const code = this.keys.codeOf(this.keys.own(mapKey));
+      if (length === SMALL_MAP * 2 || Number.isNaN(code)) return false;
+      index = shard.resizeBlock(slot, length + 2) + length + 1;
+      numbersOf(shard)[index - 1] = code;
+      this.rowCount++;
+    }
+    numbersOf(shard)[index] = value;
+    return true;
+  }
+
+  private putInMap(shard: Shard, slot: number, mapKey: KeyId, value: unknown, stamp: number): void {
+    const map = this.mapAt(shard, slot);
+    if (shard.isBlock(slot)) {
+      shard.dropValue(slot);
+      shard.setValue(slot, map);
+    }
     if (Array.isArray(map) && Number.isNaN(stamp)) {
       const index = findPair(map, mapKey);
       if (index >= 0) {
@@ -85,7 +139,7 @@ export class HeapMapTable extends HeapTable implements MapTable {
         return;
       }
       if (map.length < MAX_PAIRS * 2) {
-        shard.setValue(slot, withPair(map, this.own(mapKey), value));
+        shard.setValue(slot, withPair(map, this.keys.own(mapKey), value));
         this.rowCount++;
         return;
       }
@@ -93,38 +147,34 @@ export class HeapMapTable extends HeapTable implements MapTable {
     this.putEntry(shard, slot, mapKey, value, stamp);
   }
 
-  private insertEmpty(at: Address, stamp: number): number {
+  private insertEmpty(at: Address, forNumber: boolean, stamp: number): number {
     const slot = this.insert(at);
-    this.last.shard.setValue(slot, NO_PAIRS);
+    if (forNumber && Number.isNaN(stamp)) this.last.shard.newBlock(slot, 0);
+    else this.last.shard.setValue(slot, NO_PAIRS);
     this.last.shard.setStamp(slot, stamp);
     return slot;
   }
 
   private putEntry(shard: Shard, slot: number, mapKey: KeyId, value: unknown, stamp: number): void {
-    const entries = entriesAt(shard, slot);
+    const entries = this.entriesAt(shard, slot);
     const { values } = entries;
     const { size } = values;
-    const ownKey = typeof mapKey === "string" && !values.has(mapKey) ? this.own(mapKey) : mapKey;
+    const ownKey = typeof mapKey === "string" && !values.has(mapKey) ? this.keys.own(mapKey) : mapKey;
     this.rowCount += values.set(ownKey, value).size - size;
     entries.setStamp(ownKey, stamp);
     entries.noteChange(ownKey);
     shard.setStamp(slot, Math.min(shard.stampAt(slot), stamp));
   }
 
-  private own(mapKey: KeyId): KeyId {
-    if (typeof mapKey !== "string") return mapKey;
-    const shared = this.sharedKeys.get(mapKey);
-    if (shared !== undefined) return shared;
-    const own = detach(mapKey);
-    if (this.sharedKeys.size < MAX_SHARED_KEYS && own.length < 100) this.sharedKeys.set(own, own);
-    return own;
-  }
-
   unset(at: Address, mapKey: KeyId): void {
     if (this.get(at, mapKey, false) === ABSENT) return;
     const { shard, slot } = this.last;
     this.touch(shard, slot);
-    const map = mapAt(shard, slot);
+    if (shard.isBlock(slot)) {
+      this.unsetInBlock(shard, slot, mapKey);
+      return;
+    }
+    const map = this.mapAt(shard, slot);
     if (Array.isArray(map)) {
       map.splice(findPair(map, mapKey) - 1, 2);
       this.rowCount--;
@@ -134,6 +184,15 @@ export class HeapMapTable extends HeapTable implements MapTable {
     if (sizeOf(map) === 0) this.removeEntry(shard, slot);
   }
 
+  private unsetInBlock(shard: Shard, slot: number, mapKey: KeyId): void {
+    const index = findInBlock(shard, slot, this.keys.codeOf(mapKey));
+    const length = shard.lengthAt(slot);
+    numbersOf(shard).copyWithin(index - 1, index + 1, shard.blockAt(slot) + length);
+    shard.resizeBlock(slot, length - 2);
+    this.rowCount--;
+    if (length === 2) this.removeEntry(shard, slot);
+  }
+
   private drop(entries: Entries, mapKey: KeyId): void {
     entries.values.delete(mapKey);
     entries.stamps?.delete(mapKey);
@@ -141,17 +200,23 @@ export class HeapMapTable extends HeapTable implements MapTable {
     this.rowCount--;
   }
 
+  override prefetch(hashes: Int32Array, from: number, count: number): number {
+    const { shards } = this;
+    return super.prefetch(hashes, from, count) | prefetchBlocks(shards, 0) | prefetchBlocks(shards, 9);
+  }
+
   has(at: Address, horizon: number): boolean {
     const slot = this.finder.find(at);
     if (slot < 0) return false;
-    const entries = mapAt(this.last.shard, slot);
+    if (this.last.shard.isBlock(slot)) return true;
+    const entries = this.mapAt(this.last.shard, slot);
     if (Array.isArray(entries)) return true;
     for (const mapKey of entries.values.keys()) if (!(entries.stampOf(mapKey) <= horizon)) return true;
     return false;
   }
 
   writeEntry(out: RowWriter, shard: Shard, slot: number, full: boolean, horizon: number): void {
-    const entries = mapAt(shard, slot);
+    const entries = this.mapAt(shard, slot);
     const whole = full || Array.isArray(entries) || entries.changed === undefined;
     if (whole && !full && shard.ints[slot * 4 + 1] & STORED) out.remove();
     if (Array.isArray(entries)) {
@@ -175,17 +240,20 @@ export class HeapMapTable extends HeapTable implements MapTable {
   }
 
   protected override startChanges(shard: Shard, slot: number): void {
-    const map = mapAt(shard, slot);
+    if (shard.isBlock(slot)) return;
+    const map = this.mapAt(shard, slot);
     if (!Array.isArray(map)) map.changed = map.values.size > SMALL_MAP ? new Set() : undefined;
   }
 
   protected override removeEntry(shard: Shard, slot: number): void {
-    this.rowCount -= sizeOf(mapAt(shard, slot));
+    this.touch(shard, slot);
+    this.rowCount -= sizeOf(this.mapAt(shard, slot));
+    shard.dropValue(slot);
     super.removeEntry(shard, slot);
   }
 
   protected reviseEntry(shard: Shard, slot: number, revision: Revision): number {
-    const entries = entriesAt(shard, slot);
+    const entries = this.entriesAt(shard, slot);
     const { size } = entries.values;
     let oldest = Number.POSITIVE_INFINITY;
     for (const [mapKey, value] of entries.values) {

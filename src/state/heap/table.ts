@@ -3,20 +3,11 @@ import { detach } from "../../codec/copy.ts";
 import type { KeyId } from "../../codec/key.ts";
 import type { Address, GroupRange, Revision, Table } from "../backend.ts";
 import type { RowWriter } from "../format/rows.ts";
-import { firstHashOf } from "../int-keys.ts";
 import { keyGroupOf } from "../key-groups.ts";
 import { CONSTANTS, type Finder, finder, LookUp, NO_SLOT } from "./look-up.ts";
-import { EMPTY_SHARD, EPOCH_SHIFT, INT_KEY, isIntKey, OTHER_KEY, Shard, STORED } from "./shard.ts";
-
-export interface TableOptions {
-  namespaced: boolean;
-  keyGroups: number;
-  /** How many shards the whole range of hashes is cut into, once the table is large. */
-  fanOut: number;
-  /** The share of that range that this subtask owns. */
-  share: number;
-  seed: number;
-}
+import { prefetch } from "./prefetch.ts";
+import { EMPTY_SHARD, EPOCH_SHIFT, INT_KEY, isIntKey, OTHER_KEY, type Shard, STORED } from "./shard.ts";
+import { Shards, type TableOptions } from "./shards.ts";
 
 /** The snapshot that is being written from a table. */
 export interface Capture {
@@ -27,9 +18,6 @@ export interface Capture {
 
 /** Epochs go up in twos and wrap around; the odd one below marks what a snapshot has written. */
 export const EPOCH_MASK = 0xffff;
-/** A table is one shard up to this size. */
-const FAN_OUT_SIZE = 32_768;
-const SMALLEST_CAPACITY = 16;
 const SLOTS_PER_STEP = 131_072;
 /** What revising one value costs, in slots passed over. */
 const REVISION_COST = 32;
@@ -37,15 +25,13 @@ const REVISION_COST = 32;
 /** Addresses in shards, and what has changed since the last snapshot. Subclasses say what an entry holds. */
 export abstract class HeapTable implements Table {
   size = 0;
-  /** In order of hash. Growing replaces a shard, and fanning out replaces the array. */
-  shards: Shard[] = [EMPTY_SHARD];
+  declare readonly shards: Shards;
   epoch = 0;
   capture: Capture | undefined = undefined;
   /** Stored addresses removed in this epoch: key, hash and namespace of each. */
   removed: KeyId[] = [];
   /** Set while restoring, when what is added counts as stored and what is removed is not noted. */
   private restoring = false;
-  private expectedShardSize = 0;
   declare protected readonly options: TableOptions;
 
   protected readonly last = new LookUp();
@@ -53,7 +39,11 @@ export abstract class HeapTable implements Table {
 
   constructor(options: TableOptions) {
     this.options = options;
-    this.finder = specialize(finder)(this, this.last, options.namespaced, CONSTANTS);
+    this.shards = new Shards(options, (from, flags, to) => {
+      if (flags >>> EPOCH_SHIFT === this.epoch) to.changed++;
+      else if (from.pending > 0 && this.capture?.isPending(flags)) to.pending++;
+    });
+    this.finder = specialize(finder)(this.shards, this.last, options.namespaced, CONSTANTS);
   }
 
   /** How many rows a full snapshot would have. */
@@ -103,8 +93,8 @@ export abstract class HeapTable implements Table {
   }
 
   private growAndInsert(at: Address): number {
-    if (this.shards.length === 1 && this.size >= FAN_OUT_SIZE) this.fanOut();
-    else this.resize(keyGroupOf(at.hash, this.shards.length), this.last.shard.size + 1);
+    this.shards.grow(at.hash);
+    this.forgetLookUp();
     this.finder.find(at);
     return this.insert(at);
   }
@@ -127,10 +117,8 @@ export abstract class HeapTable implements Table {
 
   addresses({ start, end }: GroupRange): Address[] {
     const { keyGroups } = this.options;
-    const first = keyGroupOf(firstHashOf(start, keyGroups), this.shards.length);
-    const last = keyGroupOf(firstHashOf(end, keyGroups) - 1, this.shards.length);
     const found: Address[] = [];
-    for (const shard of this.shards.slice(first, last + 1)) {
+    for (const shard of this.shards.covering({ start, end })) {
       for (let slot = 0; slot < shard.capacity; slot++) {
         if (shard.ints[slot * 4 + 1] === 0) continue;
         const hash = shard.ints[slot * 4];
@@ -144,9 +132,9 @@ export abstract class HeapTable implements Table {
 
   *revise(revision: Revision): Iterator<void> {
     const walk = { slot: 0, budget: SLOTS_PER_STEP };
-    for (let index = 0; index < this.shards.length; index++) {
+    for (let index = 0; index < this.shards.all.length; index++) {
       walk.slot = 0;
-      while (!this.reviseSome(this.shards[index], walk, revision)) {
+      while (!this.reviseSome(this.shards.all[index], walk, revision)) {
         yield;
         walk.budget = SLOTS_PER_STEP;
       }
@@ -173,10 +161,11 @@ export abstract class HeapTable implements Table {
   /** Gives back the memory of shards that have become nearly empty. Returns whether there may be more. */
   shrink(): boolean {
     let budget = SLOTS_PER_STEP;
-    for (let index = 0; index < this.shards.length && budget > 0; index++) {
-      const { size, capacity } = this.shards[index];
-      if (capacity <= 256 || size * 16 > capacity) continue;
-      this.resize(index, size * 2);
+    for (let index = 0; index < this.shards.all.length && budget > 0; index++) {
+      const { size, capacity, blocks } = this.shards.all[index];
+      if ((capacity <= 256 || size * 16 > capacity) && !blocks?.isMostlyFree) continue;
+      this.shards.resize(index, size + (size >> 2));
+      this.forgetLookUp();
       budget -= capacity;
     }
     return budget <= 0;
@@ -185,13 +174,12 @@ export abstract class HeapTable implements Table {
   /** Makes room for the entries to come. Until `endRestore`, changes count as already stored. */
   startRestore(entries: number): void {
     this.restoring = true;
-    if (entries > FAN_OUT_SIZE) this.fanOut();
-    this.expectedShardSize = Math.ceil(entries / Math.max(1, this.shards.length * this.options.share));
+    this.shards.expect(entries);
   }
 
   endRestore(): void {
     this.restoring = false;
-    this.expectedShardSize = 0;
+    this.shards.expect(0);
     this.nextEpoch();
   }
 
@@ -199,45 +187,7 @@ export abstract class HeapTable implements Table {
   nextEpoch(): void {
     this.epoch = (this.epoch + 2) & EPOCH_MASK;
     this.removed = [];
-    for (const shard of this.shards) shard.changed = 0;
-  }
-
-  private newShard(index: number, size: number): Shard {
-    // Limits differ so that shards, which fill evenly, do not all grow at the same moment.
-    const load = this.shards.length === 1 ? 0.5 : 0.5 + 0.25 * ((index * 0.618034) % 1);
-    let capacity = SMALLEST_CAPACITY;
-    while (Math.floor(capacity * load) < size) capacity *= capacity < 1024 ? 4 : 2;
-    return new Shard(capacity, load, this.options.seed, this.options.namespaced);
-  }
-
-  private resize(index: number, size: number): void {
-    const old = this.shards[index];
-    const shard = this.newShard(index, Math.max(size, this.expectedShardSize));
-    for (let slot = 0; slot < old.capacity; slot++) {
-      if (old.ints[slot * 4 + 1] !== 0) shard.adopt(old, slot);
-    }
-    shard.changed = old.changed;
-    shard.pending = old.pending;
-    this.shards[index] = shard;
-    this.forgetLookUp();
-  }
-
-  private fanOut(): void {
-    const [old] = this.shards;
-    this.expectedShardSize = 0;
-    this.shards = new Array(this.options.fanOut).fill(EMPTY_SHARD);
-    for (let slot = 0; slot < old.capacity; slot++) {
-      const flags = old.ints[slot * 4 + 1];
-      if (flags === 0) continue;
-      const index = keyGroupOf(old.ints[slot * 4], this.shards.length);
-      if (this.shards[index].size >= this.shards[index].limit)
-        this.resize(index, this.shards[index].size + 64);
-      const shard = this.shards[index];
-      shard.adopt(old, slot);
-      if (flags >>> EPOCH_SHIFT === this.epoch) shard.changed++;
-      else if (old.pending > 0 && this.capture?.isPending(flags)) shard.pending++;
-    }
-    this.forgetLookUp();
+    for (const shard of this.shards.all) shard.changed = 0;
   }
 
   private forgetLookUp(): void {
@@ -246,18 +196,7 @@ export abstract class HeapTable implements Table {
   }
 
   /** Reads the slots where these hashes belong, so that their cache misses overlap. */
-  prefetch(hashes: Int32Array, from: number, to: number): number {
-    const { shards } = this;
-    if (shards.length === 1) return shards[0].prefetch(hashes, from, to);
-    let sum = 0;
-    for (let i = from; i < to; i++) {
-      const shard = shards[keyGroupOf(hashes[i], shards.length)];
-      const slot = shard.home(hashes[i]);
-      sum |= shard.ints[slot << 2];
-      // `typeof` reads the first word of whatever the slot points to.
-      if (shard.keys !== undefined && typeof shard.keys[slot] === "string") sum ^= 1;
-      if (shard.refs !== undefined && typeof shard.refs[slot] === "object") sum ^= 2;
-    }
-    return sum;
+  prefetch(hashes: Int32Array, from: number, count: number): number {
+    return prefetch(this.shards, hashes, from, count);
   }
 }

@@ -3,7 +3,8 @@ import { type Address, type Revision, revisedStamp, type ValueTable } from "../b
 import type { RowWriter } from "../format/rows.ts";
 import { CONSTANTS, valuePaths } from "./look-up.ts";
 import type { Shard } from "./shard.ts";
-import { HeapTable, type TableOptions } from "./table.ts";
+import type { TableOptions } from "./shards.ts";
+import { HeapTable } from "./table.ts";
 
 export class HeapValueTable extends HeapTable implements ValueTable {
   declare readonly get: ValueTable["get"];

@@ -1,0 +1,110 @@
+// Reads the memory that the next records will need, so that their cache misses overlap. The fewer
+// instructions lie between two reads, the more misses the processor has in flight. So the keys are sorted by
+// shard, and each level of pointers is read by an unrolled loop over one array, at places worked out before.
+// The results mean nothing, but must be kept, or the compiler would drop the reads.
+
+import { keyGroupOf } from "../key-groups.ts";
+import { BLOCK, type Shard } from "./shard.ts";
+import { MAX_SHARDS, type Shards } from "./shards.ts";
+
+export const MAX_PREFETCH = 256;
+/** Shard `i` has the entries of these arrays from `i * ROW` up to `ends[i]`. */
+const ROW = MAX_PREFETCH + 16;
+const hashes = new Int32Array(MAX_SHARDS * ROW);
+const slots = new Int32Array(MAX_SHARDS * ROW);
+const ends = new Int32Array(MAX_SHARDS);
+const places = new Int32Array(MAX_SHARDS * ROW);
+
+export function prefetch(shards: Shards, given: Int32Array, from: number, count: number): number {
+  const { all } = shards;
+  sortByShard(shards, given, from, count);
+  let sum = 0;
+  for (let i = 0; i < all.length; i++) placeKeys(all[i], i * ROW, ends[i]);
+  for (let i = 0; i < all.length; i++) sum |= readSlots(all[i], i * ROW, ends[i]);
+  for (let i = 0; i < all.length; i++) sum |= readContents(all[i], i * ROW, ends[i]);
+  return sum;
+}
+
+/** After `prefetch`: reads each block at this share of its length, in sixteenths. */
+export function prefetchBlocks({ all }: Shards, sixteenths: number): number {
+  let sum = 0;
+  for (let i = 0; i < all.length; i++) sum |= readBlocks(all[i], i * ROW, ends[i], sixteenths);
+  return sum;
+}
+
+function sortByShard({ all, indexes }: Shards, given: Int32Array, from: number, count: number): void {
+  if (all.length === 1) {
+    for (let i = 0; i < count; i++) hashes[i] = given[from + i];
+    ends[0] = count;
+  } else {
+    for (let i = 0; i < all.length; i++) ends[i] = i * ROW;
+    for (let i = 0; i < count; i++) {
+      const hash = given[from + i];
+      hashes[ends[indexes[keyGroupOf(hash, indexes.length)]]++] = hash;
+    }
+  }
+}
+
+/** The loops that read take four at a time, so the last four are filled up. */
+function placeKeys(shard: Shard, start: number, end: number): void {
+  for (let i = start; i < end; i++) slots[i] = shard.home(hashes[i]);
+  for (let i = end; (i & 3) !== 0; i++) slots[i] = slots[start];
+}
+
+function readSlots({ ints, keys, refs, stamps }: Shard, start: number, end: number): number {
+  let sum = 0;
+  for (let i = start; i < end; i += 4) {
+    sum |= ints[slots[i] << 2] | ints[slots[i + 1] << 2] | ints[slots[i + 2] << 2] | ints[slots[i + 3] << 2];
+  }
+  if (keys !== undefined) sum |= readPointers(keys, start, end);
+  if (refs !== undefined) sum |= readPointers(refs, start, end);
+  if (stamps !== undefined) sum |= readNumbers(stamps, slots, start, end);
+  return sum;
+}
+
+function readContents({ ints, mask, keys, refs, blocks }: Shard, start: number, end: number): number {
+  if (keys === undefined && refs === undefined && blocks === undefined) return 0;
+  for (let i = start; i < end; i++) {
+    // Goes on to the second slot without a branch, which could not be predicted. Few keys are further.
+    const difference = ints[slots[i] << 2] ^ hashes[i];
+    slots[i] = (slots[i] + ((difference | (0 - difference)) >>> 31)) & mask;
+  }
+  let sum = 0;
+  if (keys !== undefined) sum |= readTargets(keys, start, end);
+  if (refs !== undefined) sum |= readTargets(refs, start, end);
+  return sum;
+}
+
+function readBlocks({ ints, blocks }: Shard, start: number, end: number, sixteenths: number): number {
+  if (blocks === undefined) return 0;
+  for (let i = start; i < ((end + 3) & ~3); i++) {
+    const at = slots[i] << 2;
+    const isBlock = (ints[at | 1] << Math.clz32(BLOCK)) >> 31;
+    places[i] = (ints[at | 2] + (Math.imul((ints[at | 3] & 0xffff) - 1, sixteenths) >> 4)) & isBlock;
+  }
+  return readNumbers(blocks.numbers, places, start, end);
+}
+
+function readNumbers(numbers: Float64Array, at: Int32Array, start: number, end: number): number {
+  let sum = 0;
+  for (let i = start; i < end; i += 4)
+    sum += numbers[at[i]] + numbers[at[i + 1]] + (numbers[at[i + 2]] + numbers[at[i + 3]]);
+  return sum === 0.5 ? 1 : 0;
+}
+
+function readPointers(side: unknown[], start: number, end: number): number {
+  for (let i = start; i < end; i += 4) {
+    if (side[slots[i]] === true || side[slots[i + 1]] === true) return 1;
+    if (side[slots[i + 2]] === true || side[slots[i + 3]] === true) return 1;
+  }
+  return 0;
+}
+
+/** `typeof` reads the first word of what a pointer leads to. */
+function readTargets(side: unknown[], start: number, end: number): number {
+  for (let i = start; i < end; i += 4) {
+    if (typeof side[slots[i]] === "symbol" || typeof side[slots[i + 1]] === "symbol") return 1;
+    if (typeof side[slots[i + 2]] === "symbol" || typeof side[slots[i + 3]] === "symbol") return 1;
+  }
+  return 0;
+}

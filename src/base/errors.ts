@@ -12,7 +12,7 @@ export class WeirflowError extends Error {
 
 /** For an error whose stack would say nothing, or is replaced. Taking one costs more than most messages. */
 export function withoutStack<E extends Error>(make: () => E): E {
-  const limit = Error.stackTraceLimit;
+  const limit = Reflect.get(Error, "stackTraceLimit");
   // Under --frozen-intrinsics an assignment would throw.
   Reflect.set(Error, "stackTraceLimit", 0);
   try {

@@ -27,3 +27,8 @@ export function formatBytes(bytes: number): string {
 export function formatTime(ms: number): string {
   return new Date(ms).toJSON()?.replace(".000Z", "Z") ?? String(ms);
 }
+
+/** A cluster's host, as the host `own` shows it. */
+export function formatHost(name: string | null, own: string): string {
+  return `${name ?? "(starting)"}${name === own ? " (this one)" : ""}`;
+}

@@ -2,6 +2,7 @@ import {
   formatBytes,
   formatCount,
   formatDuration,
+  formatHost,
   formatNumber,
   formatShare,
   formatTime,
@@ -44,7 +45,7 @@ function rowOf(step: StepStatus, { actors }: JobStatus): string[] {
 function describeCluster({ cluster }: JobStatus): string[] {
   if (!cluster) return [];
   const rows = cluster.hosts.map(({ name, share, lag, tasks }) => [
-    `${name ?? "(starting)"}${name === cluster.host ? " (this one)" : ""}`,
+    formatHost(name, cluster.host),
     String(tasks.length),
     formatShare(share),
     formatNumber(lag),

@@ -1,20 +1,18 @@
 import { setImmediate } from "node:timers/promises";
 import type { RestoredSplit } from "../api/source.ts";
 import { markOutage, messageOf, WeirflowError } from "../base/errors.ts";
-import type { Manifest, StepSnapshot } from "../checkpoint/manifest.ts";
+import type { Manifest } from "../checkpoint/manifest.ts";
 import { refusal } from "../checkpoint/resume.ts";
 import type { Storage } from "../checkpoint/storage.ts";
 import type { Cluster } from "../connectors/kafka/cluster.ts";
 import { readOperatorPart } from "../state/operator/restore.ts";
 import { readCommits } from "./commits.ts";
 import { type Layout, partsOf, type TaskId } from "./layout.ts";
-import { notInCluster } from "./options.ts";
 import { TaskStore } from "./task-store.ts";
 
 /** Makes a task's draft restorable by itself: each step has all its subtasks, though only one has state. */
 export function taskManifest(draft: Manifest, { plan }: Layout, hasEnded: boolean): Manifest {
   const steps = draft.steps.map((step) => {
-    refuseUnionLists(step);
     const length = plan.parallelism[plan.steps.findIndex(({ id }) => id === step.id)];
     // A task's input ends only after all that is upstream of it has.
     return {
@@ -24,17 +22,6 @@ export function taskManifest(draft: Manifest, { plan }: Layout, hasEnded: boolea
     };
   });
   return { ...draft, steps };
-}
-
-/** The engine's own union lists need only their own subtask's items while the parallelism stays. */
-function refuseUnionLists({ id, subtasks }: StepSnapshot): void {
-  const states = subtasks.flatMap((subtask) => subtask?.operator?.states ?? []);
-  const union = states.find(({ name, kind }) => kind === "union-list" && !name.startsWith("$"));
-  if (!union) return;
-  throw notInCluster(
-    id,
-    `its subtasks are restored one by one, so the union list "${union.name}" would lack the others' items. Use a list.`,
-  );
 }
 
 export function offsetLost(layout: Layout, task: TaskId): Error {

@@ -7,9 +7,11 @@ import type { JobDefinition } from "../api/job.ts";
 import { WeirflowError } from "../base/errors.ts";
 import type { CheckpointStore } from "../checkpoint/store.ts";
 import type { Barrier } from "../exchange/messages.ts";
+import type { StepStats } from "../metrics/stats.ts";
 import type { Plan } from "../plan/plan.ts";
 import { type Layout, partsOf, type TaskId } from "./layout.ts";
 import type { HostApi } from "./messages.ts";
+import { notInCluster } from "./options.ts";
 import type { TaskLink } from "./task-link.ts";
 
 /** Long enough for a sink to finish a commit, when its task moves away. */
@@ -55,6 +57,8 @@ export class TaskWorker extends WorkerActor {
   override async deploy(deployment: Deployment): Promise<void> {
     // Barriers go into all channels at one offset, so aligning them costs nothing.
     await super.deploy({ ...deployment, exactlyOnce: true, ports: [undefined, this.#link] });
+    for (const { steps } of await this.ping())
+      for (const { step, states } of steps) refuseUnionLists(deployment.plan.steps[step].id, states);
   }
 
   override inject(attempt: number, barrier: Barrier): Promise<void> {
@@ -65,6 +69,16 @@ export class TaskWorker extends WorkerActor {
     this.#link.end();
     if (this.#link.isSource) await super.endSource(attempt, chain);
   }
+}
+
+/** The engine's own union lists need only their own subtask's items while the parallelism stays. */
+function refuseUnionLists(stepId: string, states: StepStats["states"]): void {
+  const union = states.find(({ name, kind }) => kind === "union-list" && !name.startsWith("$"));
+  if (!union) return;
+  throw notInCluster(
+    stepId,
+    `its subtasks are restored one by one, so the union list "${union.name}" would lack the others' items. Use a list.`,
+  );
 }
 
 function supervisorOf({ link, attempt, store, host }: WorkerParts): SupervisorApi {

@@ -7,7 +7,7 @@ import { type Act, Actions, fieldsOf } from "./actions.tsx";
 import { ask, Refusal, rememberToken, takeTokenFromAddress } from "./api.ts";
 import { Graph } from "./graph.tsx";
 import { Diagnosis, Tiles } from "./overview.tsx";
-import { Checkpoints, DeadLetters, Failures, Metrics, Skew, Threads, Watermarks } from "./panels.tsx";
+import { Checkpoints, DeadLetters, Failures, Hosts, Metrics, Skew, Threads, Watermarks } from "./panels.tsx";
 import { State } from "./state.tsx";
 
 const POLL_MS = 1000;
@@ -107,6 +107,7 @@ function Dashboard({ status, isLost }: { status: JobStatus; isLost: boolean }) {
         <Diagnosis status={status} />
         <Tiles status={status} />
         <Graph status={status} />
+        <Hosts status={status} />
         <Threads status={status} act={isOver ? undefined : act} />
         <Checkpoints status={status} />
         <Skew status={status} />

@@ -2,6 +2,7 @@ import {
   formatBytes,
   formatCount,
   formatDuration,
+  formatHost,
   formatNumber,
   formatShare,
   formatTime,
@@ -52,6 +53,22 @@ export function Threads({ status: { threads, actors }, act }: Props & { act: Act
           </div>
         ))}
       </Scroller>
+    </Panel>
+  );
+}
+
+export function Hosts({ status: { cluster } }: Props) {
+  if (!cluster) return null;
+  const rows = cluster.hosts.map(({ name, share, lag, tasks }) => [
+    formatHost(name, cluster.host),
+    formatShare(share),
+    formatNumber(lag),
+    tasks.map((task) => (task.state === "running" ? task.name : `${task.name} (${task.state})`)).join(", "),
+  ]);
+  const backlog = formatBytes(cluster.backlogBytes);
+  return (
+    <Panel title="Hosts" aside={`${backlog} waiting in the topics. The other figures are this host's`} wide>
+      <Table label="The cluster's hosts" head={["Host", "#Share", "#Lag (batches)", "Tasks"]} rows={rows} />
     </Panel>
   );
 }

@@ -52,7 +52,11 @@ const shapes = {
   union: (flow) =>
     numbers(flow).process("sharing", (ctx) => {
       ctx.operatorState.unionList("everyone");
-      return { onRecord() {} };
+      return {
+        onRecord() {
+          throw new Error("It should have been refused before its first record.");
+        },
+      };
     }),
   collect: (flow) => numbers(flow, 1).to("kept", collect()),
   toHost: (flow) => numbers(flow, 1).to("handed", toHost()),

@@ -1,7 +1,8 @@
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { committedLines, event, range, sorted, start, tempDir } from "../../support/jobs.ts";
+import { folderInPackage, saveBlocks } from "../../docs/follow.ts";
+import { committedLines, event, node, ROOT, range, sorted, start, tempDir } from "../../support/jobs.ts";
 import { unique } from "../connectors/drive.ts";
 import { S3_ENVIRONMENT, startS3 } from "../servers/s3.ts";
 import { until } from "./hosts.ts";
@@ -81,6 +82,16 @@ export function jobCases(world) {
     await event(third, "checkpoint", 18);
     await third.stop();
     expect(linesIn(out).sort()).toEqual(counts(["x", "y"], 8));
+  });
+
+  test("the program in docs/cluster.md runs a host", async () => {
+    const [program] = saveBlocks("docs/cluster.md", "host.ts");
+    const cwd = folderInPackage();
+    const { output } = node([program, join(ROOT, "examples/starter/job.ts"), world.brokers, "state"], {
+      cwd,
+    });
+    await vi.waitFor(() => expect(output.stdout, output.stderr).toMatch(/share: [\d.]+,/), 60_000);
+    await until(() => linesIn(join(cwd, "out")).length > 0);
   });
 
   test("a slow step checkpoints in the middle of a batch", async () => {

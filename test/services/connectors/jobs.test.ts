@@ -1,7 +1,9 @@
 /** Whole jobs against real servers. */
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { blocksOf, saveBlocks } from "../../docs/follow.ts";
 import { event, ROOT, run, start, tempDir } from "../../support/jobs.ts";
 import { type KafkaServer, startKafka } from "../servers/kafka.ts";
 import { type PostgresServer, startPostgres } from "../servers/postgres.ts";
@@ -53,6 +55,47 @@ test("the postgres-totals example, through a stop and a resume", async () => {
       ]);
     await job.stop();
   }
+});
+
+test("the jobs in docs/kafka.md", async () => {
+  const { peer, kafka } = world;
+  const [large, hot] = saveBlocks("docs/kafka.md", "large-orders.ts", "hot.ts").map((path) =>
+    pathToFileURL(path),
+  );
+  await Promise.all(["orders", "large-orders", "readings", "alarms"].map((name) => peer.topic(1, {}, name)));
+  const jobs = [large, hot].map((job) => start(job, { args: { brokers: kafka.brokers }, parallelism: 1 }));
+  // The second starts at "latest", which its first checkpoint fixes.
+  await event(jobs[1], "checkpoint");
+  const send = (topic, values) =>
+    peer.send(
+      topic,
+      values.map((value) => ({ value: JSON.stringify(value) })),
+    );
+  const [order, reading] = [
+    { customer: "a", cents: 100_000 },
+    { sensor: "a", celsius: 91 },
+  ];
+  await send("orders", [{ customer: "b", cents: 5 }, order]);
+  await send("readings", [{ sensor: "b", celsius: 20 }, { sensor: 7 }, reading]);
+  await expect.poll(() => peer.values("large-orders"), PATIENT).toEqual([order]);
+  await expect.poll(() => peer.values("alarms"), PATIENT).toEqual([reading]);
+  expect((await jobs[1].stop()).deadLetters.count).toBe(1);
+});
+
+test("the job and the tables in docs/postgres.md", async () => {
+  await (await connect(world.postgres.url))("create database shop");
+  const url = Object.assign(new URL(world.postgres.url), { pathname: "/shop" }).href;
+  const sql = await connect(url);
+  for (const { kind, text } of blocksOf("docs/postgres.md")) if (kind === "sql") await sql(text);
+  await sql("insert into orders (customer, cents) values ('a', 100), ('b', 5), ('a', 20)");
+  const job = start(pathToFileURL(saveBlocks("docs/postgres.md", "totals.ts")[0]), { args: { url } });
+  await expect
+    .poll(() => sql("select * from totals order by 1"), PATIENT)
+    .toEqual([
+      { customer: "a", cents: "120" },
+      { customer: "b", cents: "5" },
+    ]);
+  await job.stop();
 });
 
 test('"latest" is durable at once, so a failure before the first interval skips nothing', async () => {

@@ -88,6 +88,22 @@ test("by keyboard alone, a job is taken through a kill, a rescale, a savepoint a
   expect(errors).toEqual([]);
 });
 
+test("a cluster's hosts have a table", async () => {
+  const handle = start(JOB, { ui: true });
+  const { page, errors, panel, shows } = await open((await handle.dashboard()).url);
+  await shows("Job graph", "2 subtasks");
+  expect(await panel("Hosts").count()).toBe(0);
+  // The cluster's own tests check these figures; here they are added to a local job's answer.
+  const hosts = [
+    { name: "blue", share: 0.5, lag: 1200, tasks: [{ name: "totals[0]", state: "running" }] },
+    { name: MARKUP, share: 0.5, lag: 0, tasks: [{ name: "totals[1]", state: "paused" }] },
+  ];
+  const json = { ...(await handle.status()), cluster: { host: "blue", backlogBytes: 0, hosts } };
+  await page.route("**/api/status", (route) => route.fulfill({ json }));
+  for (const text of ["blue (this one)", "1,200", MARKUP, "totals[1] (paused)"]) await shows("Hosts", text);
+  expect(errors).toEqual([]);
+});
+
 test("keys, records and errors are text, behind the token, on a narrow dark screen too", async () => {
   const args = { hot: MARKUP, failWith: MARKUP, chargeMs: 2, perSecond: 5000 };
   const handle = start(JOB, { ui: true, args, checkpoint: { every: 300 } });

@@ -4,6 +4,7 @@ import { pathToFileURL } from "node:url";
 import { getRegistryStatus } from "@harperfast/rocksdb-js";
 import { expect, test, vi } from "vitest";
 import { diffState, exportState, importState, listState, readState } from "weirflow/state";
+import { folderInPackage, follow, withBuild } from "../../docs/follow.ts";
 import { event, node, ROOT, range, run, start, tempDir } from "../../support/jobs.ts";
 
 const LEDGER = "test/jobs/rocksdb/ledger.mjs";
@@ -24,6 +25,8 @@ async function progress(job) {
   );
   await event(job, "checkpoint", 2);
 }
+
+test("the code in docs/rocksdb.md runs", () => follow("docs/rocksdb.md", withBuild(folderInPackage())));
 
 test("killed threads and rescales lose nothing, and leave no folder or database behind", async () => {
   const stateBackend = small();

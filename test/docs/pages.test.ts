@@ -1,24 +1,23 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { node, ROOT, tempDir } from "../support/jobs.ts";
+import { node, ROOT } from "../support/jobs.ts";
+import { blocksOf, folderInPackage, follow, PAGES, SERVICE_PAGES, textOf, withBuild } from "./follow.ts";
 
-const PAGES = [
-  "README.md",
-  ...readdirSync(join(ROOT, "docs"))
-    .filter((name) => name.endsWith(".md"))
-    .map((name) => `docs/${name}`),
-];
-const textOf = (page) => readFileSync(join(ROOT, page), "utf8");
+const hasCode = (page) => blocksOf(page).some(({ kind }) => kind === "ts" || kind === "console");
+
+test.concurrent.for(PAGES.filter((page) => hasCode(page) && !SERVICE_PAGES.includes(page)))(
+  "the code in %s runs, and prints what is shown",
+  { timeout: 120_000 },
+  (page, { onTestFinished }) => follow(page, withBuild(folderInPackage(onTestFinished))),
+);
 
 test("the docs' code, the examples and the type checks compile against the built package", async () => {
-  // Inside the package, so that "weirflow" resolves.
-  mkdirSync(join(ROOT, ".cache"), { recursive: true });
-  const dir = tempDir(join(ROOT, ".cache"));
+  const dir = folderInPackage();
   for (const page of PAGES) {
-    for (const [index, [, code]] of [...textOf(page).matchAll(/^```ts\n(.*?)^```/gms)].entries()) {
-      writeFileSync(join(dir, `${page.replace("/", "-")}-${index + 1}.ts`), `${code}\nexport {};`);
-    }
+    mkdirSync(join(dir, page), { recursive: true });
+    for (const [index, { kind, text, name }] of blocksOf(page).entries())
+      if (kind === "ts") writeFileSync(join(dir, page, name ?? `block-${index}.ts`), text);
   }
   const compilerOptions = {
     strict: true,
@@ -31,7 +30,7 @@ test("the docs' code, the examples and the type checks compile against the built
   };
   writeFileSync(
     join(dir, "tsconfig.json"),
-    JSON.stringify({ compilerOptions, include: ["*.ts", "../../examples", "../../test/api/types.ts"] }),
+    JSON.stringify({ compilerOptions, include: ["**/*.ts", "../../examples", "../../test/api/types.ts"] }),
   );
   const { stdout, code } = await node([join(ROOT, "node_modules/typescript/bin/tsc"), "-p", dir], {
     cwd: dir,

@@ -24,6 +24,9 @@ export interface IntervalJoinSettings {
   upstream: UpstreamTime;
 }
 
+/** For each input. */
+const MAX_UNSAVED = 65_536;
+
 /** Pairs the records of two keyed inputs whose timestamps are close. */
 export function intervalJoin({
   lowerMs,
@@ -53,7 +56,7 @@ export function intervalJoin({
       const copier = onlyReads(join) ? () => admitAsIs : createCopier;
       const held = [0, 1].map((side): Held => {
         const save = (index: number, entry: number) => sides[side].save(index, entry);
-        const unsaved = new Unsaved({ cursor, fields: 3, maxCapacity: 65_536, save });
+        const unsaved = new Unsaved({ cursor, fields: 3, maxCapacity: MAX_UNSAVED, save });
         return { unsaved, lastIndex: Number.NEGATIVE_INFINITY };
       });
       states.beforeSnapshot(() => {
@@ -78,6 +81,7 @@ export function intervalJoin({
               ? { from: lowerMs, to: upperMs, ownShift: 0, otherShift: shift }
               : { from: -upperMs, to: -lowerMs, ownShift: shift, otherShift: 0 }),
             keepMs: keepMs[side],
+            maxBuckets: MAX_UNSAVED,
             own: held[side],
             other: held[1 - side],
             retain: createRetain(`Step "${ctx.stepId}"`),

@@ -45,6 +45,8 @@ export interface JoinTools {
   /** Where each input's latest records are. */
   own: Held;
   other: Held;
+  /** With more, records live too long to expire unsaved, and would only lengthen a snapshot's pause. */
+  maxBuckets: number;
   /** Returns a record that is fit to be kept long. */
   retain: Admit;
   /** The join function may change what it is given. */
@@ -196,12 +198,13 @@ export function joinSide(tools: JoinTools): JoinSide {
       const matched = match(kept, time);
       const index = indexOf(time);
       const since = time - ownShift - index * width;
-      if (outer) {
-        if (matched === 0) unsettled.add(time, cursor);
+      if (outer && matched === 0) unsettled.add(time, cursor);
+      dropExpired(progress.watermark);
+      if (outer || expiring.size > tools.maxBuckets) {
+        own.unsaved.saveAll();
         keep(index, since, kept, matched);
         return;
       }
-      dropExpired(progress.watermark);
       const at = own.unsaved.add(index) + 1;
       const { items } = own.unsaved;
       items[at] = since;

@@ -5,12 +5,14 @@ import { Unsaved } from "./unsaved.ts";
 
 /** Where timers are kept for checkpoints. Each call is about the current key, if there are keys. */
 interface TimerStore {
-  /** Returns a hint at where the timer is, or -1 if it was set already. */
-  add(time: number): number;
+  /** Returns a hint at where the timer is, or -1 if it was set already. `count` is how many there are. */
+  add(time: number, count: number): number;
   /** Returns whether it was set. A wrong hint only costs time. */
   remove(time: number, hint: number): boolean;
   all(): Iterable<Owner & { namespace: number }>;
 }
+
+const MAX_UNSAVED = 131_072;
 
 /**
  * One entry of keyed state for each timer, so that timers are incremental and follow their keys. A timer
@@ -28,12 +30,21 @@ class KeyedTimerStore implements TimerStore {
     this.states = states;
     this.name = name;
     this.state = states.value(name);
-    this.unsaved = new Unsaved({ cursor, fields: 0, maxCapacity: 131_072, save: (time) => this.save(time) });
+    this.unsaved = new Unsaved({
+      cursor,
+      fields: 0,
+      maxCapacity: MAX_UNSAVED,
+      save: (time) => this.save(time),
+    });
     states.beforeSnapshot(() => this.unsaved.saveAll());
   }
 
-  add(time: number): number {
-    return this.unsaved.newest(time) >= 0 || this.isSaved(time) ? -1 : this.unsaved.add(time);
+  add(time: number, count: number): number {
+    if (this.unsaved.newest(time) >= 0 || this.isSaved(time)) return -1;
+    if (count < MAX_UNSAVED) return this.unsaved.add(time);
+    // So many timers live too long to fire unsaved, and would only lengthen a snapshot's pause.
+    this.save(time);
+    return 0;
   }
 
   remove(time: number, hint: number): boolean {
@@ -98,7 +109,7 @@ export class Timers {
   }
 
   set(time: number): void {
-    const hint = this.store.add(time);
+    const hint = this.store.add(time, this.size);
     if (hint < 0) return;
     this.size++;
     this.queue.add(time, this.cursor, hint);

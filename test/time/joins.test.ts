@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { fromArray, session, sliding, tumbling } from "weirflow";
+import { fromArray, generate, session, sliding, tumbling } from "weirflow";
 import { range, sorted } from "../support/jobs.ts";
 import { asMultiset } from "./conformance.ts";
 import { clocked, count, oneKey, simulateFlow, splitSource, times, withLate } from "./support.ts";
@@ -68,6 +68,21 @@ test.each([2, 50])("pairs come in one order wherever checkpoints fall, with %i k
     const partnersOf = (probe) => collected.out.filter(([id]) => id === probe.id).map(([, id]) => id);
     expect(probes.map(partnersOf)).toEqual(expected);
   }
+});
+
+test("a join with more records than it keeps unsaved finds each pair once", async () => {
+  const keys = 140_000;
+  const { collected } = await simulateFlow(
+    (flow) => {
+      const source = generate({ count: keys + keys / 1000, make: (index) => index });
+      const all = flow.from("in", source).withEventTime("clock", { timestamp: () => 0 });
+      const left = all.filter((index) => index < keys).keyBy((index) => index);
+      const right = all.filter((index) => index >= keys).keyBy((index) => (index - keys) * 1000);
+      return { out: left.intervalJoin("join", right, { lower: 0, upper: 9 }, (index) => index) };
+    },
+    { parallelism: 1, checkpointAfter: [] },
+  );
+  expect(sorted(collected.out)).toEqual(sorted(range(keys / 1000).map((index) => index * 1000)));
 });
 
 test("a join function that changes its arguments spoils no later pair", async () => {

@@ -30,6 +30,21 @@ test("the queue gives back what it was given, earliest first", () => {
   );
 });
 
+test("more timers than are kept unsaved fire once each, though all are set twice", async () => {
+  const many = (ctx) => {
+    let fired = 0;
+    return {
+      onRecord() {
+        for (const time of range(140_000)) ctx.timers.eventTime.set(time);
+      },
+      onTimer: (time) => void (fired += time === fired ? 1 : Number.NaN),
+      onEnd: () => ctx.emit(fired),
+    };
+  };
+  const build = (flow) => ({ out: oneKey(times(flow, [-2, -1])).process("many", many) });
+  expect((await simulateFlow(build, { parallelism: 1 })).collected.out).toEqual([140_000]);
+});
+
 test("a timer that onSnapshot sets is in that checkpoint, and one that a checkpoint has is not set twice", async () => {
   const actor = (ctx) => {
     const seen = ctx.keyedState.value("seen");

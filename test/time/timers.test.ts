@@ -37,7 +37,9 @@ test("more timers than are kept unsaved fire once each, though all are set twice
       onRecord() {
         for (const time of range(140_000)) ctx.timers.eventTime.set(time);
       },
-      onTimer: (time) => void (fired += time === fired ? 1 : Number.NaN),
+      onTimer(time) {
+        fired += time === fired ? 1 : Number.NaN;
+      },
       onEnd: () => ctx.emit(fired),
     };
   };

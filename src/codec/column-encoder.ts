@@ -147,12 +147,7 @@ function encoding(root: Place<ColumnWriter>, layouts: LayoutTable, NewGuard: typ
       out.addNumber(value);
     } else if (typeof value === "string") {
       out.addString(value);
-    } else if (
-      root.flat === undefined ||
-      typeof value !== "object" ||
-      value === null ||
-      !root.flat(value, out)
-    ) {
+    } else if (root.flat === undefined || value?.constructor !== Object || !root.flat(value, out)) {
       const { length, textLength } = out;
       const guard = new NewGuard(value);
       try {

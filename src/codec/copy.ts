@@ -1,7 +1,15 @@
 import { specialize } from "../base/specialize.ts";
 import { classOf, type RegisteredClass, rebuild } from "./classes.ts";
 import { type Fields, setField } from "./fields.ts";
-import { fieldSource, flatSource, generate, literalSource, placeScope, visitSource } from "./generate.ts";
+import {
+  fieldSource,
+  flatSource,
+  generate,
+  generateOnce,
+  literalSource,
+  placeScope,
+  visitSource,
+} from "./generate.ts";
 import { type Binary, binaryTypeOf, bytesOf, Guard, isPrimitive, toBinary } from "./model.ts";
 import { createSite, type Flat, type Place, type Visit, type Walk } from "./site.ts";
 
@@ -21,7 +29,7 @@ export function createCopier(options: CopierOptions = {}): <T>(value: T) => T {
 
 function copier(root: Place<Detach>, NewGuard: typeof Guard, cut: Detach) {
   return <T>(value: T): T => {
-    if (root.flat !== undefined && typeof value === "object" && value !== null) {
+    if (root.flat !== undefined && value?.constructor === Object) {
       const copy = root.flat(value, cut);
       if (copy !== undefined) return copy as T;
     }
@@ -84,8 +92,7 @@ function copyWalk(cut: Detach): Walk<Detach> {
         }`,
       ),
     flat: (names) =>
-      generate<Flat<Detach>>(
-        {},
+      generateOnce<Flat<Detach>>(
         `function copyFlat(value, out) {
           ${flatSource(names)}
           ${cut ? names.map((_, i) => `if (typeof v${i} === "string") v${i} = out(v${i});`).join(" ") : ""}

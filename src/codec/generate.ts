@@ -1,10 +1,18 @@
+import { cached } from "./cached.ts";
+
 let generated = 0;
+const shared = new Map<string, unknown>();
 
 /** Evaluates a function's source, which sees `scope` as constants. */
 export function generate<Fn>(scope: Record<string, unknown>, source: string): Fn {
   // The counter defeats V8's compilation cache, which would share feedback between equal sources.
   const body = `"use strict"; const { ${Object.keys(scope)} } = scope; return ${source} // ${generated++}`;
   return new Function("scope", body)(scope);
+}
+
+/** For a function that sees one shape wherever it is called: one copy warms up once, and crowds no cache. */
+export function generateOnce<Fn>(source: string): Fn {
+  return cached(shared, source, () => generate({}, source)) as Fn;
 }
 
 /** Source that reads a property of a variable. */
@@ -34,10 +42,11 @@ export function placeScope(fields: unknown[]): Record<string, unknown> {
 export function flatSource(names: string[]): string {
   const isSimple = (name: string) =>
     `(typeof ${name} === "number" || typeof ${name} === "string" || typeof ${name} === "boolean" || ${name} == null)`;
+  // With the names checked first, the reads see one kind of object whatever else comes by.
   return `
+    ${namesSource(names, "value", "return;")}
     ${names.map((name, i) => `let v${i} = ${fieldSource(name)};`).join(" ")}
-    if (value.constructor !== Object ${names.map((_, i) => `|| !${isSimple(`v${i}`)}`).join(" ")}) return;
-    ${namesSource(names, "value", "return;")}`;
+    ${names.map((_, i) => `if (!${isSimple(`v${i}`)}) return;`).join(" ")}`;
 }
 
 /** Source that runs `refusal` unless the object in a variable has just these properties, in this order. */

@@ -13,7 +13,7 @@ const MAX_NAME_LENGTH = 200;
 /** Copies or writes one part of a value, `depth` containers down. */
 export type Visit<Out> = (value: unknown, guard: Guard, depth: number, out: Out) => unknown;
 
-/** Takes a record of one layout whose fields are all primitives. Anything else gets `undefined`, and no effect. */
+/** Takes a plain object of one layout whose fields are all primitives. Any other gets `undefined`, and no effect. */
 export type Flat<Out> = (value: object, out: Out) => unknown;
 
 /** One kind of walk over values. `inner` is the place of the parts inside the one at hand. */

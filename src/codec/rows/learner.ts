@@ -57,7 +57,7 @@ function compileWrite(shape: Shape, line: number): Write {
     `function writeRow(v0, out) {
       const start = out.numberCount, firstPrimitive = out.primitiveCount, primitives = out.primitives;
       let numbers = out.numbers, at = start, next = firstPrimitive, text = 0;
-      if (at + ${room} > numbers.length) numbers = out.grow(${room});
+      if (at + ${room} > out.capacity) numbers = out.grow(${room});
       numbers[at++] = ${line};
       ${writeSource(shape, 0)}
       out.numberCount = at;
@@ -72,7 +72,7 @@ function compileWrite(shape: Shape, line: number): Write {
 function writeSource(shape: Shape, depth: number): string {
   const [value, part] = [`v${depth}`, `v${depth + 1}`];
   const expect = (type: string) =>
-    `if (typeof ${value} !== "object" || ${value} === null || ${value}.constructor !== ${type}) return false;`;
+    `if (${value} === null || ${value} === undefined || ${value}.constructor !== ${type}) return false;`;
   if (shape === "number") return `if (typeof ${value} !== "number") return false; numbers[at++] = ${value};`;
   if (shape === "date") return `${expect("Date")} numbers[at++] = ${value}.getTime();`;
   if (shape === "primitive") {

@@ -21,6 +21,8 @@ const NO_NUMBERS = new Float64Array(0);
 /** The rows of one batch. Generated code writes to its fields. */
 export class RowWriter {
   numbers = NO_NUMBERS;
+  /** The length of `numbers`, which is slow to read. */
+  capacity = 0;
   numberCount = 0;
   primitives = roomFor(0);
   primitiveCount = 0;
@@ -32,11 +34,12 @@ export class RowWriter {
     const numbers = new Float64Array(2 * this.numberCount + count);
     numbers.set(this.numbers.subarray(0, this.numberCount));
     this.numbers = numbers;
+    this.capacity = numbers.length;
     return numbers;
   }
 
   addLoose(): void {
-    if (this.numberCount === this.numbers.length) this.grow(4);
+    if (this.numberCount === this.capacity) this.grow(4);
     this.numbers[this.numberCount++] = LOOSE;
   }
 

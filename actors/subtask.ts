@@ -19,6 +19,7 @@ type Letter = Iterator<void, void>;
 /** The clock is read after a stride of records, which is sized to take about this long. */
 const STRIDE_MS = 0.2;
 const MAX_STRIDE = 256;
+const PROMISE_STRIDE = 15;
 /** Upkeep of keyed state: how long it rests while records come, and once they have stopped. */
 const MAINTENANCE_EVERY_MS = 100;
 const IDLE_MAINTENANCE_EVERY_MS = 1000;
@@ -46,6 +47,9 @@ export class Subtask implements Runnable, StepOwner {
   #stride = 1;
   /** Until when the subtask may go on from promise to promise, without a trip through the event loop. */
   #proceedUntil: number | undefined;
+  /** How many more it may take before it looks at the clock, as it last did at `clockedAt`. */
+  #unclocked = 0;
+  #clockedAt = 0;
   #reading = true;
   #snapshotting: Promise<void> | undefined;
 
@@ -146,19 +150,28 @@ export class Subtask implements Runnable, StepOwner {
 
   /** Many async handlers never really wait, and a turn for each record would cost ten times the record. */
   proceed(): void {
-    const { host, scheduler } = this.thread;
+    const { scheduler } = this.thread;
     this.wake();
-    const now = host.elapsed();
-    if (this.#proceedUntil === undefined) {
-      this.#proceedUntil = now + this.turnMs;
-      scheduler.now = host.now();
-    }
-    if (now >= this.#proceedUntil || scheduler.stopped) return;
+    if (!this.#mayProceed() || scheduler.stopped) return;
     try {
       if (this.#step() && !scheduler.stopped) this.#step();
     } catch (error) {
       this.chain.steps[0].fail(error);
     }
+  }
+
+  #mayProceed(): boolean {
+    if (this.#proceedUntil !== undefined && this.#unclocked-- > 0) return true;
+    const { host, scheduler } = this.thread;
+    const now = host.elapsed();
+    if (this.#proceedUntil === undefined) {
+      this.#proceedUntil = now + this.turnMs;
+      scheduler.now = host.now();
+    }
+    const hasTime = now < this.#proceedUntil;
+    this.#unclocked = hasTime && now - this.#clockedAt < STRIDE_MS ? PROMISE_STRIDE : 0;
+    this.#clockedAt = now;
+    return hasTime;
   }
 
   flush(): void {
@@ -187,12 +200,18 @@ export class Subtask implements Runnable, StepOwner {
 
   /** Does one piece of work: held work first, then letters, then input. */
   #step(): boolean {
-    if (this.held > 0) return this.chain.steps.findLast((step) => step.resume()) !== undefined;
+    if (this.held > 0) return this.#resumeLast();
     if (this.#mailbox.length === 0 || !this.#input.begun)
       return this.#reading && this.#input.feed(this.#stride);
     const letter = this.#mailbox[0];
     if (letter.next().done) this.#mailbox.shift();
     return true;
+  }
+
+  #resumeLast(): boolean {
+    const { steps } = this.chain;
+    for (let at = steps.length - 1; at >= 0; at--) if (steps[at].resume()) return true;
+    return false;
   }
 
   /** Each step finishes, and the chain settles, before the next step begins. */

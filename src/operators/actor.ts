@@ -8,6 +8,7 @@ import { ActorContext, type Scope } from "./actor-context.ts";
 import { TimersOfActor } from "./actor-timers.ts";
 import { holdUntilCaughtUp } from "./hold-for-broadcast.ts";
 import type { Operator, OperatorDefinition, Push } from "./operator.ts";
+import type { Pace } from "./pace.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: the stream API has checked the actor's types
 export type AnyActor = (ctx: any) => unknown;
@@ -67,12 +68,15 @@ const calling =
     return undefined;
   };
 
-const pushing =
-  (call: Call, run: (pending: Promise<void>) => void): Push =>
-  (record, time) => {
-    const pending = call(record, time);
-    if (pending !== undefined) run(pending);
+function broadcasting(call: Call, cursor: Cursor, pace: Pace): Push {
+  const leave = (): undefined => {
+    cursor.inBroadcast = false;
   };
+  return (record, time) => {
+    cursor.inBroadcast = true;
+    pace.run(call(record, time)?.then(leave) ?? leave());
+  };
+}
 
 const NO_ON_TIMER = "This actor uses ctx.timers, but has no onTimer handler.";
 
@@ -109,10 +113,14 @@ export function actor(
       };
       const finish = (outcome: unknown) =>
         isThenable(outcome) ? Promise.resolve(outcome).then(leave) : leave();
-      const toPush = (call: Call) => specialize(pushing)(call, (pending) => ctx.pace.run(pending));
-      const [first, second] = INPUT_HANDLERS[inputs].map((name) =>
-        specialize(calling)(handlers, handlers[name], scope, cursor, finish),
-      );
+      const callOf = (name: string) => calling(handlers, handlers[name], scope, cursor, finish);
+      // The pace itself leaves the handler, which saves a promise for each record.
+      const holdFor = (outcome: unknown) =>
+        isThenable(outcome) ? void ctx.pace.wait(outcome, leave) : leave();
+      const pushOf = (name: string): Push =>
+        name === "onBroadcast"
+          ? broadcasting(callOf(name), cursor, ctx.pace)
+          : specialize(calling)(handlers, handlers[name], scope, cursor, holdFor);
       if (handlers.onTimer) {
         openTimers().start((due, domain) => {
           scope.active = true;
@@ -128,16 +136,9 @@ export function actor(
         scope.active = true;
         return finish(handler());
       };
-      const leaveBroadcast = (): undefined => {
-        cursor.inBroadcast = false;
-      };
-      const onBroadcast: Call = (record, time) => {
-        cursor.inBroadcast = true;
-        return second(record, time)?.then(leaveBroadcast) ?? leaveBroadcast();
-      };
 
       const operator: Operator = {
-        inputs: (inputs === "one" ? [first] : [first, inputs === "two" ? second : onBroadcast]).map(toPush),
+        inputs: INPUT_HANDLERS[inputs].map(pushOf),
         watermark: progress.advance,
         beforeSnapshot(info) {
           progress.save();
@@ -153,7 +154,7 @@ export function actor(
           await handlers.close?.();
         },
       };
-      return waitForBroadcast ? holdUntilCaughtUp(ctx, operator, first) : operator;
+      return waitForBroadcast ? holdUntilCaughtUp(ctx, operator, callOf("onRecord")) : operator;
     },
   };
 }

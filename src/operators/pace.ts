@@ -36,6 +36,7 @@ export class Pace {
   readonly #owner: PaceOwner;
   readonly #fail: (error: unknown) => void;
   #steps: Iterator<PromiseLike<unknown> | void, void> | undefined = undefined;
+  #onFulfilled: (() => void) | undefined = undefined;
   #backlog: (() => void)[] = [];
   #backlogAt = 0;
 
@@ -62,11 +63,22 @@ export class Pace {
   /** Starts the work, and holds the operator until it is done. */
   run(work: Work): void {
     if (work === undefined) return;
-    if ("then" in work) this.#wait(work);
+    if ("then" in work) this.wait(work);
     else {
       this.#steps = work;
       this.#advance(work);
     }
+  }
+
+  /** Holds the operator until the promise is fulfilled. `onFulfilled` comes before any other work. */
+  wait(thenable: PromiseLike<unknown>, onFulfilled?: () => void): void {
+    this.#hold();
+    const promise = Promise.resolve(thenable);
+    // A simulated host passes the news on late, but a handler has ended when its own promise says so.
+    const watched = this.#owner.watch(promise);
+    if (watched !== promise && onFulfilled) promise.then(onFulfilled, () => {});
+    this.#onFulfilled = watched === promise ? onFulfilled : undefined;
+    this.waiting = watched.then(this.#proceed, this.#giveUp);
   }
 
   /** Queues a message that arrived while the operator is held. */
@@ -93,7 +105,7 @@ export class Pace {
         return;
       }
       if (step.value) {
-        this.#wait(step.value);
+        this.wait(step.value);
         return;
       }
       if (this.stalls !== 0) break;
@@ -102,13 +114,9 @@ export class Pace {
     this.#owner.wake();
   }
 
-  #wait(promise: PromiseLike<unknown>): void {
-    this.#hold();
-    this.waiting = this.#owner.watch(promise).then(this.#proceed, this.#giveUp);
-  }
-
   readonly #proceed = (): void => {
     this.waiting = undefined;
+    this.#onFulfilled?.();
     this.#owner.proceed();
   };
 

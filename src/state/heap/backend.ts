@@ -147,9 +147,8 @@ export class HeapBackend implements KeyedBackend {
 
   prefetch(hashes: Int32Array, from: number, to: number): void {
     const count = Math.min(to - from, MAX_PREFETCH);
-    for (const { spec, table } of this.held.values()) {
-      if (table.size > PREFETCH_SIZE && !spec.namespaced)
-        this.prefetched = table.prefetch(hashes, from, count);
+    for (const { table } of this.held.values()) {
+      if (table.size > PREFETCH_SIZE) this.prefetched = table.prefetch(hashes, from, count);
     }
   }
 

@@ -15,11 +15,17 @@ const slots = new Int32Array(MAX_SHARDS * ROW);
 const ends = new Int32Array(MAX_SHARDS);
 const places = new Int32Array(MAX_SHARDS * ROW);
 
-export function prefetch(shards: Shards, given: Int32Array, from: number, count: number): number {
+export function prefetch(
+  shards: Shards,
+  given: Int32Array,
+  from: number,
+  count: number,
+  namespace: number,
+): number {
   const { all } = shards;
   sortByShard(shards, given, from, count);
   let sum = 0;
-  for (let i = 0; i < all.length; i++) placeKeys(all[i], i * ROW, ends[i]);
+  for (let i = 0; i < all.length; i++) placeKeys(all[i], i * ROW, ends[i], namespace);
   for (let i = 0; i < all.length; i++) sum |= readSlots(all[i], i * ROW, ends[i]);
   for (let i = 0; i < all.length; i++) sum |= readContents(all[i], i * ROW, ends[i]);
   return sum;
@@ -46,12 +52,13 @@ function sortByShard({ all, indexes }: Shards, given: Int32Array, from: number, 
 }
 
 /** The loops that read take four at a time, so the last four are filled up. */
-function placeKeys(shard: Shard, start: number, end: number): void {
-  for (let i = start; i < end; i++) slots[i] = shard.home(hashes[i]);
+function placeKeys(shard: Shard, start: number, end: number, namespace: number): void {
+  if (shard.namespaces === undefined) for (let i = start; i < end; i++) slots[i] = shard.home(hashes[i]);
+  else for (let i = start; i < end; i++) slots[i] = shard.home(shard.mix(hashes[i], namespace));
   for (let i = end; (i & 3) !== 0; i++) slots[i] = slots[start];
 }
 
-function readSlots({ ints, keys, refs, stamps }: Shard, start: number, end: number): number {
+function readSlots({ ints, keys, refs, stamps, namespaces }: Shard, start: number, end: number): number {
   let sum = 0;
   for (let i = start; i < end; i += 4) {
     sum |= ints[slots[i] << 2] | ints[slots[i + 1] << 2] | ints[slots[i + 2] << 2] | ints[slots[i + 3] << 2];
@@ -59,6 +66,7 @@ function readSlots({ ints, keys, refs, stamps }: Shard, start: number, end: numb
   if (keys !== undefined) sum |= readPointers(keys, start, end);
   if (refs !== undefined) sum |= readPointers(refs, start, end);
   if (stamps !== undefined) sum |= readNumbers(stamps, slots, start, end);
+  if (namespaces !== undefined) sum |= readNumbers(namespaces, slots, start, end);
   return sum;
 }
 

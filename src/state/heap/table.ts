@@ -32,6 +32,7 @@ export abstract class HeapTable implements Table {
   removed: KeyId[] = [];
   /** Set while restoring, when what is added counts as stored and what is removed is not noted. */
   private restoring = false;
+  private namespaceAtPrefetch = 0;
   declare protected readonly options: TableOptions;
 
   protected readonly last = new LookUp();
@@ -197,6 +198,10 @@ export abstract class HeapTable implements Table {
 
   /** Reads the slots where these hashes belong, so that their cache misses overlap. */
   prefetch(hashes: Int32Array, from: number, count: number): number {
-    return prefetch(this.shards, hashes, from, count);
+    // A namespace that has lasted since the previous call, such as a window, is likely to be the next records' too.
+    const { namespace } = this.last;
+    const hasLasted = namespace === this.namespaceAtPrefetch;
+    this.namespaceAtPrefetch = namespace;
+    return hasLasted ? prefetch(this.shards, hashes, from, count, namespace) : 0;
   }
 }

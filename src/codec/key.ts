@@ -8,6 +8,7 @@ import { WeirflowError } from "../base/errors.ts";
 export type KeyId = number | string;
 
 const MARK = "\u0000";
+const ZERO = 48;
 const MAX_KEY_DEPTH = 32;
 
 export function toKeyId(key: unknown): KeyId {
@@ -54,21 +55,34 @@ function spell(part: unknown, key: unknown, depth: number): string {
 
 function parse(text: string, cursor: { at: number }): unknown {
   const tag = text[cursor.at];
-  const end = text.indexOf(";", cursor.at);
-  const head = text.slice(cursor.at + 1, end);
+  const start = cursor.at + 1;
+  // Most heads are a few digits, which need not be cut out to be read.
+  let end = start;
+  let count = 0;
+  for (
+    let digit = text.charCodeAt(end) - ZERO;
+    digit >= 0 && digit <= 9 && count < 1e8;
+    digit = text.charCodeAt(++end) - ZERO
+  ) {
+    count = 10 * count + digit;
+  }
+  if (text[end] !== ";") {
+    end = text.indexOf(";", end);
+    count = Number(text.slice(start, end));
+  }
   cursor.at = end + 1;
-  if (tag === "n") return Number(head);
-  if (tag === "b") return BigInt(head);
-  if (tag === "t" || tag === "f") return tag === "t";
+  if (tag === "n") return count;
   if (tag === "s") {
-    cursor.at += Number(head);
+    cursor.at += count;
     return text.slice(end + 1, cursor.at);
   }
-  const items: unknown[] = [];
-  for (let left = Number(head); left > 0; left--) {
-    items.push(tag === "a" ? parse(text, cursor) : [parse(text, cursor), parse(text, cursor)]);
+  if (tag === "b") return BigInt(text.slice(start, end));
+  if (tag === "t" || tag === "f") return tag === "t";
+  const items = new Array(count);
+  for (let i = 0; i < count; i++) {
+    items[i] = tag === "a" ? parse(text, cursor) : [parse(text, cursor), parse(text, cursor)];
   }
-  return tag === "a" ? items : Object.fromEntries(items as [string, unknown][]);
+  return tag === "a" ? items : Object.fromEntries(items);
 }
 
 const doubleBits = new DataView(new ArrayBuffer(8));

@@ -11,7 +11,9 @@ import {
 import type { History } from "../src/checkpoint/history.ts";
 import type { StepSnapshot } from "../src/checkpoint/manifest.ts";
 import { discardsDue, matchSteps } from "../src/checkpoint/resume.ts";
+import { hashKey, type KeyId } from "../src/codec/key.ts";
 import type { Plan } from "../src/plan/plan.ts";
+import { keyGroupOf, ownerOf } from "../src/state/key-groups.ts";
 import { uploadBytes } from "../src/state/rocksdb/budget.ts";
 import { CheckpointDrafts } from "./checkpoint-draft.ts";
 import type { Drill } from "./faults/drill.ts";
@@ -33,6 +35,8 @@ export interface AttemptOwner {
   warn(message: string): void;
   /** Whether the checkpoint store has been away since the last call. */
   storeWasAway(): boolean;
+  /** Every step has opened, and so has accepted its state. No record flows before this resolves. */
+  onOpen?(): Promise<void>;
   onPublished(recordsRead: number): Promise<void>;
   onProgress(): void;
   /** Returns what writes the savepoints wanted so far, from the newest checkpoint. That never rejects. */
@@ -128,6 +132,13 @@ export class Attempt {
     await Promise.allSettled([this.drafts.flush()]);
   }
 
+  async query(step: number, state: string, key: KeyId): Promise<Uint8Array> {
+    const { chains, chainOf, keyGroups, parallelism } = this.plan;
+    const subtask = ownerOf(keyGroupOf(hashKey(key), keyGroups), keyGroups, parallelism[step]);
+    const workers = await this.running.promise;
+    return workers[chains[chainOf[step]].threads[subtask]].query(step, subtask, state, key);
+  }
+
   onReport(report: Report): void {
     if (report.kind === "failed") this.end(report);
     else {
@@ -172,9 +183,11 @@ export class Attempt {
       discardState: discardsDue(this.#history.latest, this.#spec),
       faults,
     };
-    await Promise.all(
+    const opened = await Promise.all(
       workers.map((worker, thread) => worker.deploy({ thread, ports: ports[thread], ...shared })),
     );
+    if (this.#isOver || opened.includes(false)) return;
+    await this.#store(async () => this.#owner.onOpen?.());
     if (this.#isOver) return;
 
     this.#cancelTimeout();

@@ -6,6 +6,7 @@ import type { OperatorDefinition } from "../src/operators/operator.ts";
 import { Pace } from "../src/operators/pace.ts";
 import type { SourceInput } from "../src/operators/source-input.ts";
 import { type PlannedEdge, peersOn } from "../src/plan/plan.ts";
+import { CLOCK_KIND, feedsClock } from "../src/time/upstream.ts";
 import {
   chainedEntrance,
   entrance,
@@ -171,12 +172,14 @@ export class Chain {
           edge: edge.id,
           side: edge.side,
           timed: plan.steps[edge.from].timed,
+          isBroadcast: edge.routing === "broadcast",
           grant: (amount: number) =>
             router.send(threads[from], { kind: "credit", edge: edge.id, from: subtask, to: from, amount }),
         }));
       });
     const gate = new Gate({
       channels,
+      feedsClock: head.kind === CLOCK_KIND || feedsClock(head, thread.graph),
       exactlyOnce: deployment.exactlyOnce,
       elapsed: () => host.elapsed(),
       onAligning: () => thread.drill?.reach("aligning", this.#owner.place),

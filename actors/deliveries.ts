@@ -3,7 +3,7 @@ import type { CommitId } from "../src/operators/operator.ts";
 import type { Client } from "./job-spec.ts";
 
 /**
- * Hands the commits of `toHost` sinks to the program. A resumed job repeats the commits of its checkpoint,
+ * Hands the commits of `collect` and `toHost` sinks to the program. A resumed job repeats the commits of its checkpoint,
  * and the program that had them is gone, so a process that ends leaves word of what it handed over.
  */
 export class Deliveries {
@@ -11,6 +11,8 @@ export class Deliveries {
   readonly #history: History;
   /** By writer and step, the newest checkpoint that the program has taken from this process. */
   readonly #taken: Record<string, number> = {};
+  /** By step id: how much of what it collected the client has been sent. */
+  readonly #sentBytes = new Map<string, number>();
 
   constructor(client: Client, history: History) {
     this.#client = client;
@@ -24,11 +26,27 @@ export class Deliveries {
     this.#taken[name] = Math.max(commitId.checkpointId, this.#taken[name] ?? 0);
   }
 
-  /** No attempt is running. */
+  /** Sends the client what the newest checkpoint holds for it beyond what it has had. */
+  async sendCollected(): Promise<void> {
+    const { latest, source } = this.#history;
+    for (const { id, collected } of latest.steps) {
+      let start = 0;
+      for (const blob of collected) {
+        const sent = this.#sentBytes.get(id) ?? 0;
+        if (sent < start + blob.length) {
+          const bytes = (await source.read(blob)).slice(sent - start);
+          this.#client.notify({ kind: "collected", step: id, bytes }).catch(() => {});
+          this.#sentBytes.set(id, start + blob.length);
+        }
+        start += blob.length;
+      }
+    }
+  }
+
+  /** No attempt is running, and the history is settled. */
   async record(): Promise<void> {
     const history = this.#history;
     if (Object.keys(this.#taken).length === 0 || history.latest.finished) return;
-    await history.settle();
     await history.publish({ ...history.latest, delivered: { ...history.latest.delivered, ...this.#taken } });
   }
 }

@@ -78,8 +78,8 @@ export interface WorkerApi {
   load(): Promise<void>;
   /** Builds the graph for the first `deploy` ahead of it. Rejects if it has other steps. */
   prepare(job: { args: Uint8Array; steps: StepShape[] }): Promise<void>;
-  /** Resolves once every subtask is open, or has reported a failure. */
-  deploy(deployment: Deployment): Promise<void>;
+  /** Resolves once every subtask is open, or with false once one has reported a failure. */
+  deploy(deployment: Deployment): Promise<boolean>;
   start(attempt: number): Promise<void>;
   inject(attempt: number, barrier: Barrier): Promise<void>;
   abort(attempt: number, checkpointId: number): Promise<void>;

@@ -1,6 +1,6 @@
 import { badOption } from "../src/base/options.ts";
 import { History } from "../src/checkpoint/history.ts";
-import { copyJournals, removeJournals } from "../src/checkpoint/journal.ts";
+import { copyJournals, type Persist, removeJournals } from "../src/checkpoint/journal.ts";
 import { CLUSTER_FILE } from "../src/checkpoint/layout.ts";
 import { FORMAT_VERSION, type Manifest } from "../src/checkpoint/manifest.ts";
 import { openSnapshot } from "../src/checkpoint/open-snapshot.ts";
@@ -14,19 +14,33 @@ import type { Client, JobSpec } from "./job-spec.ts";
 
 type Snapshot = Awaited<ReturnType<typeof openSnapshot>>;
 
+export interface OpenedHistory {
+  history: History;
+  resumed: boolean;
+  /**
+   * For a start from a savepoint: makes it the folder's newest checkpoint. Only the actors know whether they
+   * claim its state, so this waits until they have opened. It may be called again after it has failed.
+   */
+  takeOver?(): Promise<void>;
+  close(): Promise<void>;
+}
+
 /** Takes the checkpoint folder, and finds or makes the run to go on with. A refusal changes nothing. */
 export async function openHistory(
   host: SupervisorHost,
   client: Client,
   spec: JobSpec,
   storage: Storage,
-): Promise<{ history: History; resumed: boolean }> {
+  persist: Persist,
+): Promise<OpenedHistory> {
   const { from } = spec.settings;
   const savepoint = from === undefined ? undefined : await openSnapshot(from, {}, host.openStorage);
+  const close = async () => savepoint?.store.storage.close();
   try {
-    return await open(host, client, spec, new CheckpointStore(storage), savepoint);
-  } finally {
-    await savepoint?.store.storage.close();
+    return { close, ...(await open(host, client, spec, new CheckpointStore(storage), savepoint, persist)) };
+  } catch (error) {
+    await close();
+    throw error;
   }
 }
 
@@ -36,6 +50,7 @@ async function open(
   spec: JobSpec,
   store: CheckpointStore,
   savepoint: Snapshot | undefined,
+  persist: Persist,
 ) {
   const { storage } = store;
   const { settings } = spec;
@@ -69,19 +84,31 @@ async function open(
   if (isUnused) {
     await storage.lock();
     if (await store.latest()) throw refusal("LOCKED", `Another job has just started in ${where}.`);
-  } else if (start === "new" || start === "from-savepoint") {
+  }
+  const clear = async () => {
+    if (isUnused || start === "resume" || start === "rewind") return;
     await store.clear();
     await removeJournals(storage);
-  }
-  if (savepoint && start !== "resume") {
-    if (!isOwnSavepoint) await copyJournals(first.journalId, savepoint.store.storage, storage);
-    history.latest = await store.copy(first, savepoint.store, {}, randomId(host));
-  } else if (start === "new" && spec.steps.some((step) => step.journalled)) {
+  };
+  if (start === "new") {
+    await clear();
     // Records are acknowledged before the first checkpoint, so the run must be on record by then.
-    await history.publish(first);
+    if (spec.steps.some((step) => step.journalled)) await persist(() => history.publish(first));
   }
   await client.setUpSinks(history.run);
-  return { history, resumed: start === "resume" };
+  if (!savepoint || start === "resume") return { history, resumed: start === "resume" };
+
+  history.source = savepoint.store;
+  const takeOver = async () => {
+    await clear();
+    if (!isOwnSavepoint) {
+      await copyJournals(first.journalId, savepoint.store.storage, storage);
+      await store.copyFiles(first, savepoint.store);
+    }
+    await history.publish(first);
+    history.source = store;
+  };
+  return { history, resumed: false, takeOver };
 }
 
 export function checkKeyGroups({ steps, settings }: JobSpec, { keyGroups }: Manifest): void {

@@ -1,4 +1,7 @@
-import { isFatal } from "../src/base/errors.ts";
+import { toErrorData } from "../src/base/error-data.ts";
+import { isFatal, messageOf } from "../src/base/errors.ts";
+import { formatDuration } from "../src/base/format.ts";
+import { type Clock, within } from "./host.ts";
 import type { Failure } from "./messages.ts";
 
 export type RestartSettings =
@@ -48,5 +51,27 @@ export class RestartPolicy {
     if (count > settings.attempts) return undefined;
     if (settings.strategy === "fixed-delay") return settings.delayMs;
     return Math.min(settings.maxDelayMs, settings.delayMs * 2 ** Math.min(count - 1, 64));
+  }
+}
+
+/** Repeats a write that fails, as often and as soon as the policy would restart a job, or until `cancelled`. */
+export async function persist(
+  write: () => Promise<void>,
+  policy: RestartPolicy,
+  clock: Clock,
+  cancelled: Promise<void>,
+  warn: (message: string) => void,
+): Promise<void> {
+  for (;;) {
+    try {
+      return await write();
+    } catch (error) {
+      const delayMs = policy.judge(clock.elapsed(), { error: toErrorData(error) });
+      if (delayMs === undefined) throw error;
+      warn(
+        `Writing to the checkpoint store failed: ${messageOf(error)}\nTrying again in ${formatDuration(delayMs)}.`,
+      );
+      if (await within(clock, delayMs, cancelled)) throw error;
+    }
   }
 }

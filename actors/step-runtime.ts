@@ -11,6 +11,7 @@ import type { SplitSet } from "../src/operators/splits.ts";
 import { isKeyed } from "../src/plan/shape.ts";
 import { openStepState } from "../src/state/open.ts";
 import type { SnapshotRequest, StepState } from "../src/state/step-state.ts";
+import { feedsClock } from "../src/time/upstream.ts";
 import type { Place } from "./faults/drill.ts";
 import type { StepReport } from "./messages.ts";
 import type { ThreadContext } from "./thread-context.ts";
@@ -176,6 +177,8 @@ export class StepRuntime {
             listener(decodeValue(bytes)),
           ),
       },
+      hasHadRecords: () => this.records > 0,
+      feedsClock: () => feedsClock(this.step, thread.graph),
       log: this.#logger(),
       metrics: this.metrics,
       deadLetter: (letter) =>

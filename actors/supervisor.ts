@@ -3,22 +3,21 @@ import { toErrorData } from "../src/base/error-data.ts";
 import { messageOf, signalError, WeirflowError } from "../src/base/errors.ts";
 import { badOption, checkWholeNumber } from "../src/base/options.ts";
 import { DEAD_LETTER_FOLDER, type History } from "../src/checkpoint/history.ts";
-import { Journal } from "../src/checkpoint/journal.ts";
+import { Journal, type Persist } from "../src/checkpoint/journal.ts";
 import { matchSteps } from "../src/checkpoint/resume.ts";
-import { hashKey, type KeyId } from "../src/codec/key.ts";
+import type { KeyId } from "../src/codec/key.ts";
 import type { SubtaskStats } from "../src/metrics/stats.ts";
 import { type Plan, plan } from "../src/plan/plan.ts";
-import { keyGroupOf, ownerOf } from "../src/state/key-groups.ts";
-import { YOUNG_GENERATION_BYTES } from "../src/state/rocksdb/budget.ts";
 import { Attempt, type AttemptEnd, type AttemptOwner } from "./attempt.ts";
 import { Deliveries } from "./deliveries.ts";
 import { Drill } from "./faults/drill.ts";
-import { type SupervisorHost, type ThreadMemory, within } from "./host.ts";
-import type { Client, JobSpec, Outcome, Settings, SupervisorEvent } from "./job-spec.ts";
+import { type SupervisorHost, within } from "./host.ts";
+import type { Client, JobSpec, Outcome, SupervisorEvent } from "./job-spec.ts";
 import type { Failure, SupervisorApi } from "./messages.ts";
-import { openHistory } from "./open-history.ts";
-import { RestartPolicy } from "./restart-policy.ts";
-import { WorkerPool } from "./worker-pool.ts";
+import { type OpenedHistory, openHistory } from "./open-history.ts";
+import { persist, RestartPolicy } from "./restart-policy.ts";
+import { SavepointRequests } from "./savepoint-requests.ts";
+import { threadMemoryOf, WorkerPool } from "./worker-pool.ts";
 
 /** What the program that started the job can ask of the supervisor. */
 export type SupervisorControl = Pick<
@@ -37,13 +36,9 @@ export type SupervisorControl = Pick<
   | "close"
 >;
 
-export function threadMemoryOf({ threadMemoryBytes, backend }: Settings): ThreadMemory {
-  return {
-    oldBytes: threadMemoryBytes,
-    youngBytes: backend.kind === "rocksdb" ? YOUNG_GENERATION_BYTES : undefined,
-  };
-}
+type Ending = Pick<Outcome, "status" | "failure">;
 
+const unstarted = (end: AttemptEnd) => ({ end, cleanUp: async () => {} });
 const over = () => new WeirflowError("JOB_OVER", "The job has ended.");
 
 /** Runs one job to its end: deploys attempts, and after a failure starts the next from the last checkpoint. */
@@ -53,19 +48,19 @@ export class Supervisor implements AttemptOwner {
   drill: Drill | undefined;
   readonly #client: Client;
   readonly #journals = new Map<string, Journal>();
-  /** By step id: how much of what it collected the client has been sent. */
-  readonly #sentBytes = new Map<string, number>();
+  readonly #savepoints: SavepointRequests;
   readonly #interrupted = deferred();
+  readonly #cancelled = deferred();
   readonly #attemptChanged = new Signal();
   #spec!: JobSpec;
   #history!: History;
   #deliveries!: Deliveries;
   #policy!: RestartPolicy;
+  #takeOver: OpenedHistory["takeOver"];
   #attempt: Attempt | undefined;
   #attempts = 0;
   #parallelism = 0;
   #wish: "stop" | "cancel" | undefined;
-  #savepoints: { location: string; done: Deferred<string> }[] = [];
   #rescale: { parallelism: number; done: Deferred<void> } | undefined;
   #counts = { restarts: 0, checkpoints: 0, recordsRead: 0 };
   #readByEarlierAttempts = 0;
@@ -75,6 +70,9 @@ export class Supervisor implements AttemptOwner {
   constructor(host: SupervisorHost, client: Client) {
     this.host = host;
     this.#client = client;
+    this.#savepoints = new SavepointRequests((location) =>
+      host.openStorage(location, { warn: (message) => this.warn(message) }),
+    );
     this.pool = new WorkerPool(host, this.#workerApi(), {
       onDeath: (thread, cause) =>
         this.#attempt?.end({ kind: "failed", failure: { thread, error: toErrorData(cause) } }),
@@ -100,22 +98,24 @@ export class Supervisor implements AttemptOwner {
       this.drill.killWorker = () => void this.killWorker(0);
       this.drill.watchWrites(storage);
     }
+    let opened: OpenedHistory | undefined;
     try {
-      await this.#open(await openHistory(this.host, this.#client, spec, storage));
+      opened = await openHistory(this.host, this.#client, spec, storage, this.#persist);
+      this.#history = opened.history;
+      this.#deliveries = new Deliveries(this.#client, opened.history);
+      this.#takeOver = opened.takeOver;
+      if (!opened.takeOver) await this.#begin(opened.resumed);
       await this.pool.limitMemory(threadMemoryOf(settings));
       this.pool.watch(settings.hangTimeoutMs);
-      const ending = await this.#runAttempts();
+      const ending = await this.#wrapUp(await this.#runAttempts());
       const deadLetters = {
         count: this.#history.latest.deadLetters.total,
         location: storage.locate(DEAD_LETTER_FOLDER),
       };
-      await this.#client.releaseFeeds();
-      await this.#deliveries
-        .record()
-        .catch((error) => this.warn(`A resume may repeat the last toHost commit: ${messageOf(error)}`));
       return { deadLetters, ...ending, ...this.#counts };
     } finally {
       await this.close();
+      await opened?.close();
       await storage.close();
     }
   }
@@ -129,6 +129,7 @@ export class Supervisor implements AttemptOwner {
 
   async cancel(): Promise<void> {
     this.#wish = "cancel";
+    this.#cancelled.resolve();
     this.#interrupted.resolve();
     this.#attempt?.end({ kind: "cancelled" });
   }
@@ -143,11 +144,10 @@ export class Supervisor implements AttemptOwner {
       throw badOption(
         "Only a cluster stops at a savepoint. Stop this job, and start --from its checkpoint folder.",
       );
-    const done = deferred<string>();
-    if (this.#isOver) done.reject(over());
-    this.#savepoints.push({ location, done });
+    if (this.#isOver) throw over();
+    const written = this.#savepoints.add(location);
     this.#attempt?.send({ kind: "savepoint-wanted" });
-    return done.promise;
+    return written;
   }
 
   /** Resolves once the job runs at the new parallelism. */
@@ -166,12 +166,7 @@ export class Supervisor implements AttemptOwner {
       const attempt = this.#attempt;
       const next = this.#attemptChanged.wait();
       try {
-        if (attempt && !attempt.isOver) {
-          const { chains, chainOf, keyGroups, parallelism } = attempt.plan;
-          const subtask = ownerOf(keyGroupOf(hashKey(key), keyGroups), keyGroups, parallelism[step]);
-          const workers = await attempt.running.promise;
-          return await workers[chains[chainOf[step]].threads[subtask]].query(step, subtask, state, key);
-        }
+        if (attempt && !attempt.isOver) return await attempt.query(step, state, key);
       } catch (error) {
         if (!["RESTARTING", "THREAD_GONE"].includes((error as WeirflowError).code)) throw error;
       }
@@ -201,7 +196,7 @@ export class Supervisor implements AttemptOwner {
 
   async close(): Promise<void> {
     this.#isOver = true;
-    for (const { done } of this.#savepoints) done.reject(over());
+    this.#savepoints.rejectAll(over);
     this.#rescale?.done.reject(over());
     this.#attemptChanged.notify();
     await this.pool.close();
@@ -221,10 +216,17 @@ export class Supervisor implements AttemptOwner {
     return wasAway;
   }
 
+  async onOpen(): Promise<void> {
+    if (!this.#takeOver) return;
+    await this.#takeOver();
+    await this.#begin(false);
+    this.#takeOver = undefined;
+  }
+
   async onPublished(recordsRead: number): Promise<void> {
     this.#counts.checkpoints++;
     this.#counts.recordsRead = this.#readByEarlierAttempts + recordsRead;
-    await this.#sendCollected();
+    await this.#deliveries.sendCollected();
   }
 
   onProgress(): void {
@@ -232,13 +234,7 @@ export class Supervisor implements AttemptOwner {
   }
 
   savepointWriter(): (attemptId: string) => Promise<void> {
-    const wanted = [...this.#savepoints];
-    return async (attemptId) => {
-      for (const { location, done } of wanted) {
-        await this.#writeSavepoint(location, attemptId).then(done.resolve, done.reject);
-      }
-      this.#savepoints = this.#savepoints.filter((request) => !wanted.includes(request));
-    };
+    return this.#savepoints.writer(this.#history);
   }
 
   readonly #warnOfStore = (message: string): void => {
@@ -256,14 +252,27 @@ export class Supervisor implements AttemptOwner {
     this.notify({ kind: "stats", time: this.host.now(), stats, recordsRead, silentThreads, pending });
   }
 
-  async #open({ history, resumed }: { history: History; resumed: boolean }): Promise<void> {
-    this.#history = history;
-    this.#deliveries = new Deliveries(this.#client, history);
+  /** For a write outside any attempt, which no restart would repeat. */
+  readonly #persist: Persist = (write) =>
+    persist(
+      write,
+      new RestartPolicy(this.#spec.settings.restart),
+      this.host,
+      this.#cancelled.promise,
+      (message) => this.warn(message),
+    );
+
+  /** The folder now holds this run, so its feeds can start. */
+  async #begin(resumed: boolean): Promise<void> {
+    const history = this.#history;
     const { storage } = history.store;
     const { journalId, ancestors, runId, checkpointId } = history.latest;
     for (const { id, journalled } of this.#spec.steps) {
       if (journalled)
-        this.#journals.set(id, await Journal.open(storage, journalId, id, ancestors.length > 0));
+        this.#journals.set(
+          id,
+          await Journal.open(storage, journalId, id, ancestors.length > 0, this.#persist),
+        );
     }
     const location = storage.locate();
     const ended = matchSteps(history.latest, this.#spec, location).flatMap((step) =>
@@ -278,7 +287,7 @@ export class Supervisor implements AttemptOwner {
     });
   }
 
-  async #runAttempts(): Promise<Pick<Outcome, "status" | "failure">> {
+  async #runAttempts(): Promise<Ending> {
     for (;;) {
       const { end, cleanUp } = await this.#runAttempt();
       const delayMs = end.kind === "failed" ? this.#judge(end.failure) : 0;
@@ -294,14 +303,36 @@ export class Supervisor implements AttemptOwner {
     }
   }
 
+  /** Leaves the folder so that the next run does what the ending says. A stop that cannot be stored is a failure. */
+  async #wrapUp(ending: Ending): Promise<Ending> {
+    const store = async () => {
+      if (ending.status !== "failed") await this.onOpen();
+      if (this.#takeOver) return;
+      await this.#client.releaseFeeds();
+      if (ending.status === "finished") return;
+      await this.#history.settle();
+      await this.#deliveries.sendCollected();
+      await this.#deliveries.record();
+    };
+    try {
+      await (ending.status === "stopped" ? this.#persist(store) : store());
+    } catch (error) {
+      this.warn(`The job's end was not stored, so running it again may repeat output: ${messageOf(error)}`);
+      if (ending.status === "stopped") return { status: "failed", failure: { error: toErrorData(error) } };
+    }
+    // A write that seemed to fail may have marked the job as finished, and the next run would start afresh.
+    return this.#history.latest.finished ? { status: "finished", failure: undefined } : ending;
+  }
+
   async #runAttempt(): Promise<{ end: AttemptEnd; cleanUp(): Promise<void> }> {
     try {
       await this.#history.settle();
-      await this.#sendCollected();
+      await this.#deliveries.sendCollected();
     } catch (error) {
-      return { end: { kind: "failed", failure: { error: toErrorData(error) } }, cleanUp: async () => {} };
+      return unstarted({ kind: "failed", failure: { error: toErrorData(error) } });
     }
-    if (this.#wish === "cancel") return { end: { kind: "cancelled" }, cleanUp: async () => {} };
+    if (this.#history.latest.finished) return unstarted({ kind: "finished" });
+    if (this.#wish === "cancel") return unstarted({ kind: "cancelled" });
     const rescale = this.#rescale;
     const parallelism = rescale?.parallelism ?? this.drill?.takeParallelism() ?? this.#parallelism;
     if (this.drill) this.drill.attempt = this.#attempts;
@@ -316,7 +347,7 @@ export class Supervisor implements AttemptOwner {
     this.#attempt = attempt;
     this.#readByEarlierAttempts = this.#counts.recordsRead;
     this.#attemptChanged.notify();
-    if (this.#savepoints.length > 0) attempt.send({ kind: "savepoint-wanted" });
+    if (this.#savepoints.isWanted) attempt.send({ kind: "savepoint-wanted" });
     if (this.#wish === "stop") attempt.stop();
     const onRunning = () => {
       this.notify({ kind: "running", attempt: attempt.number, parallelism });
@@ -339,32 +370,6 @@ export class Supervisor implements AttemptOwner {
     return restartInMs;
   }
 
-  /** Sends the client what the newest checkpoint holds for it beyond what it has had. */
-  async #sendCollected(): Promise<void> {
-    const { latest, store } = this.#history;
-    for (const { id, collected } of latest.steps) {
-      let start = 0;
-      for (const blob of collected) {
-        const sent = this.#sentBytes.get(id) ?? 0;
-        if (sent < start + blob.length) {
-          this.notify({ kind: "collected", step: id, bytes: (await store.read(blob)).slice(sent - start) });
-          this.#sentBytes.set(id, start + blob.length);
-        }
-        start += blob.length;
-      }
-    }
-  }
-
-  async #writeSavepoint(location: string, attemptId: string): Promise<string> {
-    const target = await this.host.openStorage(location, { warn: (message) => this.warn(message) });
-    try {
-      await this.#history.writeSavepoint(target, attemptId);
-      return location;
-    } finally {
-      await target.close();
-    }
-  }
-
   #planFor(parallelism: number): Plan {
     const { steps, settings } = this.#spec;
     return plan(steps, { parallelism, threads: settings.threads, keyGroups: this.#history.latest.keyGroups });
@@ -385,7 +390,7 @@ export class Supervisor implements AttemptOwner {
         if (!drafts) throw signalError("RESTARTING", "The attempt is over.");
         return drafts.write(checkpointId, bytes, () => this.host.release?.(bytes));
       },
-      readBlob: (ref) => this.#history.store.read(ref),
+      readBlob: (ref) => this.#history.source.read(ref),
       readJournal: (stepId, from, wait) => this.#journalOf(stepId).read(from, wait),
       trimJournal: async (attempt, stepId, before) =>
         current(attempt) && this.#journalOf(stepId).trim(before),

@@ -1,7 +1,8 @@
 import { markFatal, WeirflowError } from "../src/base/errors.ts";
 import type { SubtaskStats } from "../src/metrics/stats.ts";
+import { YOUNG_GENERATION_BYTES } from "../src/state/rocksdb/budget.ts";
 import { type SupervisorHost, type ThreadMemory, type WorkerThread, within } from "./host.ts";
-import type { JobSpec } from "./job-spec.ts";
+import type { JobSpec, Settings } from "./job-spec.ts";
 import type { SupervisorApi, WorkerApi } from "./messages.ts";
 
 const PING_EVERY_MS = 1000;
@@ -27,6 +28,13 @@ interface Member {
 export interface PoolListener {
   onDeath(thread: number, cause: Error): void;
   onStats(stats: SubtaskStats[]): void;
+}
+
+export function threadMemoryOf({ threadMemoryBytes, backend }: Settings): ThreadMemory {
+  return {
+    oldBytes: threadMemoryBytes,
+    youngBytes: backend.kind === "rocksdb" ? YOUNG_GENERATION_BYTES : undefined,
+  };
 }
 
 /** Keeps the job's worker threads alive and answering. */

@@ -58,9 +58,10 @@ class ThreadAttempt implements ThreadContext {
   }
 
   /** A subtask that fails to open has reported it. */
-  async open(): Promise<void> {
+  async open(): Promise<boolean> {
     this.#opening = Promise.allSettled(this.subtasks.map((subtask) => subtask.open()));
     await this.#opening;
+    return !this.scheduler.stopped;
   }
 
   report(report: Report): void {
@@ -126,11 +127,11 @@ export class WorkerActor implements WorkerApi {
     this.#prepared = this.#build(args, steps);
   }
 
-  async deploy(deployment: Deployment): Promise<void> {
+  async deploy(deployment: Deployment): Promise<boolean> {
     const graph = this.#prepared ?? this.#build(deployment.args, deployment.plan.steps);
     this.#prepared = undefined;
     this.#current = new ThreadAttempt(this.#host, this.#supervisor, deployment, graph);
-    await this.#current.open();
+    return this.#current.open();
   }
 
   async start(attempt: number): Promise<void> {

@@ -27,6 +27,8 @@ export class History {
   readonly store: CheckpointStore;
   /** What a restart restores. Before the first checkpoint, one with no steps. */
   latest: Manifest;
+  /** Where the blobs of `latest` are. A run from a savepoint reads them there until it has copied them. */
+  source: CheckpointStore;
   readonly #retain: number;
   #lastId: number;
   /** Its publication failed, perhaps after it became visible, so it is published again before any restore. */
@@ -34,6 +36,7 @@ export class History {
 
   constructor(store: CheckpointStore, latest: Manifest, retain: number) {
     this.store = store;
+    this.source = store;
     this.latest = latest;
     this.#retain = retain;
     this.#lastId = latest.checkpointId;

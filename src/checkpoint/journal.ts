@@ -10,6 +10,9 @@ export interface Segment {
   bytes: Uint8Array;
 }
 
+/** Runs a write, and again if it fails, for as long as that is allowed. */
+export type Persist = (write: () => Promise<void>) => Promise<void>;
+
 const FOLDER = "journal";
 /** Appending waits while the job has this much left to read. */
 const MAX_UNREAD_BYTES = 16 * 2 ** 20;
@@ -34,6 +37,7 @@ export async function copyJournals(journalId: string, from: Storage, to: Storage
 /** Makes one unreplayable source replayable: its records are stored before the job sees them. */
 export class Journal {
   readonly #storage: Storage;
+  readonly #persist: Persist;
   readonly #prefix: string;
   /** The segments in the store, in order. The newest is never removed, so numbers never go back. */
   readonly #stored: number[];
@@ -47,8 +51,15 @@ export class Journal {
   #ended = false;
   #bounded = true;
 
-  private constructor(storage: Storage, prefix: string, stored: number[], mayHaveGaps: boolean) {
+  private constructor(
+    storage: Storage,
+    persist: Persist,
+    prefix: string,
+    stored: number[],
+    mayHaveGaps: boolean,
+  ) {
     this.#storage = storage;
+    this.#persist = persist;
     this.#prefix = prefix;
     this.#stored = stored;
     this.#mayHaveGaps = mayHaveGaps;
@@ -59,11 +70,12 @@ export class Journal {
     journalId: string,
     stepId: string,
     mayHaveGaps: boolean,
+    persist: Persist,
   ): Promise<Journal> {
     const prefix = `${FOLDER}/${journalId}-${createHash("sha256").update(stepId).digest("hex").slice(0, 16)}-`;
     const own = (await journalFiles(storage)).filter((file) => file.startsWith(prefix));
     const stored = own.map((file) => Number.parseInt(file.slice(prefix.length), 10)).sort((a, b) => a - b);
-    return new Journal(storage, prefix, stored, mayHaveGaps);
+    return new Journal(storage, persist, prefix, stored, mayHaveGaps);
   }
 
   /** Resolves once durable. Appends that arrive during a write share the next one. */
@@ -125,7 +137,7 @@ export class Journal {
     const file = Buffer.concat([Buffer.alloc(4), ...parts]);
     const bytes = new Uint8Array(file.subarray(4));
     file.writeUInt32LE(crc32(bytes));
-    await this.#storage.write(this.#fileOf(number), file);
+    await this.#persist(() => this.#storage.write(this.#fileOf(number), file));
     this.#stored.push(number);
     this.#unread.set(number, bytes);
     this.#unreadBytes += bytes.length;

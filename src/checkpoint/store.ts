@@ -15,6 +15,7 @@ import type { Storage } from "./storage.ts";
 export type { BlobWriter };
 
 const REMOVALS_AT_ONCE = 16;
+const COPIES_AT_ONCE = 4;
 
 /** The checkpoints in one folder. Whoever writes to it holds the storage's lock. */
 export class CheckpointStore {
@@ -117,6 +118,19 @@ export class CheckpointStore {
     const copy = mapBlobs(original, (ref) => ({ ...(moved.get(placeOf(ref)) as BlobRef) }));
     await this.publish(copy);
     return copy;
+  }
+
+  /** Copies the data files of a checkpoint of `from` under their own names, so that its references hold here too. */
+  async copyFiles(manifest: Manifest, from: CheckpointStore): Promise<void> {
+    const files = [...filesOf(manifest)];
+    const copyRest = async () => {
+      for (let file = files.pop(); file !== undefined; file = files.pop()) {
+        const bytes = (await from.storage.read(file)) ?? (await from.#onDamagedData(file, "is missing"));
+        await this.storage.write(file, bytes);
+      }
+    };
+    const outcomes = await Promise.allSettled(Array.from({ length: COPIES_AT_ONCE }, copyRest));
+    for (const outcome of outcomes) if (outcome.status === "rejected") throw outcome.reason;
   }
 
   async #manifestIds(): Promise<number[]> {

@@ -54,11 +54,12 @@ export class TaskWorker extends WorkerActor {
     this.#link = link;
   }
 
-  override async deploy(deployment: Deployment): Promise<void> {
+  override async deploy(deployment: Deployment): Promise<boolean> {
     // Barriers go into all channels at one offset, so aligning them costs nothing.
-    await super.deploy({ ...deployment, exactlyOnce: true, ports: [undefined, this.#link] });
+    const isOpen = await super.deploy({ ...deployment, exactlyOnce: true, ports: [undefined, this.#link] });
     for (const { steps } of await this.ping())
       for (const { step, states } of steps) refuseUnionLists(deployment.plan.steps[step].id, states);
+    return isOpen;
   }
 
   override inject(attempt: number, barrier: Barrier): Promise<void> {

@@ -11,6 +11,7 @@ export interface ChannelOptions {
   edge: number;
   side: number;
   timed: boolean;
+  isBroadcast?: boolean;
   grant(amount: number): void;
 }
 
@@ -20,6 +21,8 @@ interface Channel extends ChannelOptions {
   window: number;
   /** It has a say in the watermark. */
   counts: boolean;
+  /** It has no say, but may yet send records that a clock further on must wait for. */
+  isAwaited: boolean;
   greeted: boolean;
   caughtUp: boolean;
   ended: boolean;
@@ -34,6 +37,8 @@ interface Reading {
 
 export interface GateOptions {
   channels: ChannelOptions[];
+  /** A clock gives timestamps to what comes through here. */
+  feedsClock?: boolean;
   exactlyOnce: boolean;
   elapsed(): number;
   /** A barrier has arrived that is not the last of its checkpoint. */
@@ -49,6 +54,7 @@ export class Gate implements Input {
   readonly #channels: Channel[];
   readonly #merger = new WatermarkMerger();
   readonly #rate: DrainRate;
+  readonly #feedsClock: boolean;
   readonly #elapsed: () => number;
   readonly #onAligning: (() => void) | undefined;
   readonly #readers = new Map<number, BatchReader>();
@@ -58,14 +64,15 @@ export class Gate implements Input {
   #queued = 0;
   #busySince = 0;
 
-  constructor({ channels, exactlyOnce, elapsed, onAligning }: GateOptions) {
+  constructor({ channels, feedsClock = false, exactlyOnce, elapsed, onAligning }: GateOptions) {
     // An input without event time, such as a stream of rules, does not hold the watermark back.
     const anyTimed = channels.some((channel) => channel.timed);
     this.#channels = channels.map((channel) => ({
       index: this.#merger.add(),
       queue: [],
       window: FIRST_CREDIT,
-      counts: channel.timed || !anyTimed,
+      counts: channel.timed || !(anyTimed || channel.isBroadcast),
+      isAwaited: false,
       greeted: false,
       caughtUp: false,
       ended: false,
@@ -75,6 +82,7 @@ export class Gate implements Input {
     this.#rate = new DrainRate(channels.length);
     this.#elapsed = elapsed;
     this.#onAligning = onAligning;
+    this.#feedsClock = feedsClock;
   }
 
   get allCaughtUp(): boolean {
@@ -106,7 +114,9 @@ export class Gate implements Input {
       // A sender opens with a batch, which says whether it has anything to send at all.
       const { count, idle, watermark } = message as Batch;
       channel.greeted = true;
-      this.#merger.idle[channelIndex] = !channel.counts || (idle && count === 0 && watermark === -Infinity);
+      const hasNothing = idle && count === 0 && watermark === -Infinity;
+      this.#merger.idle[channelIndex] = !channel.counts || hasNothing;
+      channel.isAwaited = !hasNothing && this.#mayAwait(channel);
     }
     if (this.#queued++ === 0) this.#busySince = this.#elapsed();
     channel.queue.push(message);
@@ -128,6 +138,7 @@ export class Gate implements Input {
       if (message.count > 0 && channel.counts && this.#merger.idle[channel.index]) {
         this.#advance(channel.index, Number.NEGATIVE_INFINITY);
       }
+      if (message.count > 0 && !channel.counts) this.#await(channel, true);
       return this.#read(limit);
     }
     this.#queued--;
@@ -141,7 +152,8 @@ export class Gate implements Input {
     } else {
       channel.ended = true;
       if (this.#channels.every((other) => other.ended)) this.#target.end();
-      else if (this.#merger.setIdle(channel.index)) this.#announce();
+      else if (!channel.counts) this.#await(channel, false);
+      else this.#releaseIfEnded(channel.edge);
     }
     return true;
   }
@@ -177,13 +189,15 @@ export class Gate implements Input {
     this.#reading = undefined;
     this.#queued--;
     if (batch.cost > 0) this.#returnCredit(channel, batch.cost);
-    if (!channel.counts) return true;
+    if (!channel.counts) {
+      this.#await(channel, !batch.idle && !channel.ended);
+      return true;
+    }
     const merger = this.#merger;
     const moved = !batch.idle || batch.watermark > merger.watermarks[channel.index];
     if (moved && !channel.ended) this.#advance(channel.index, batch.watermark);
-    if (batch.idle || channel.ended) {
-      if (merger.setIdle(channel.index)) this.#announce();
-    }
+    if (batch.idle && merger.setIdle(channel.index)) this.#announce();
+    if (channel.ended) this.#releaseIfEnded(channel.edge);
     return true;
   }
 
@@ -200,8 +214,26 @@ export class Gate implements Input {
     if (this.#merger.advance(channel, watermark)) this.#announce();
   };
 
+  /** An edge's senders end together, and one that was idle may still emit as it does. */
+  #releaseIfEnded(edge: number): void {
+    const senders = this.#channels.filter((channel) => channel.edge === edge);
+    if (!senders.every((channel) => channel.ended)) return;
+    for (const { index } of senders) if (this.#merger.setIdle(index)) this.#announce();
+  }
+
+  #mayAwait({ counts, isBroadcast }: Channel): boolean {
+    return this.#feedsClock && !counts && !isBroadcast;
+  }
+
+  #await(channel: Channel, isActive: boolean): void {
+    if (channel.isAwaited === isActive || !this.#mayAwait(channel)) return;
+    channel.isAwaited = isActive;
+    this.#announce();
+  }
+
   #announce(): void {
     this.#target.watermark(this.#merger.current);
-    if (this.#merger.allIdle) this.#target.watermark(IDLE);
+    if (this.#merger.allIdle && !this.#channels.some((channel) => channel.isAwaited))
+      this.#target.watermark(IDLE);
   }
 }

@@ -77,11 +77,16 @@ export function eventTime<T>({ timestamp, delayMs, idleAfterMs }: ClockOptions<T
       const saved = ctx.state.operator.unionList<[name: string, highest: number]>("$clocks");
       const restored = new Map(saved.get());
       const nameOf = (splitId: string) => JSON.stringify([splits.sourceId, splitId]);
+      // The splits may be done while an actor between them and the clock still holds their records.
+      let isInputIdle = false;
+      const emitWatermark = (time: number): void => {
+        if (isInputIdle || idleAfterMs < Infinity || !Number.isNaN(time)) ctx.emitWatermark(time);
+      };
       const clocks = new SplitClocks(splits, {
         delayMs,
         idleAfterMs,
         restored: (splitId) => restored.get(nameOf(splitId)),
-        emitWatermark: ctx.emitWatermark,
+        emitWatermark,
         onChange: () => afterChange(),
       });
       const aligner = new SplitAligner(ctx, clocks);
@@ -115,9 +120,9 @@ export function eventTime<T>({ timestamp, delayMs, idleAfterMs }: ClockOptions<T
       return {
         inputs: [specialize(stamping<T>)(timestamp, check, MAX_TIME, splits, clocks, mark, ctx.emit)],
         watermark(time) {
-          const [whole] = input.all;
-          if (ctx.splits || (whole.done === Number.isNaN(time) && clocks.all.length > 0)) return;
-          whole.done = Number.isNaN(time);
+          if (isInputIdle === Number.isNaN(time) && (ctx.splits || clocks.all.length > 0)) return;
+          isInputIdle = Number.isNaN(time);
+          input.all[0].done = isInputIdle;
           clocks.review();
         },
         beforeSnapshot() {

@@ -81,6 +81,10 @@ export interface OperatorContext {
   /** A side output, or `undefined` if nothing reads it. */
   output(name: string): Push | undefined;
   emitWatermark(time: number): void;
+  /** In this attempt. */
+  hasHadRecords(): boolean;
+  /** A clock further on reads timestamps from what this step emits. */
+  feedsClock(): boolean;
   deadLetter(letter: DeadLetter): void;
   /** Adds encoded values to what the job's result holds for this step, with the next checkpoint. */
   collect(bytes: Uint8Array): void;

@@ -1,4 +1,5 @@
 import { badOption } from "../base/options.ts";
+import { CLOCK_KIND } from "../time/upstream.ts";
 import { type InputShape, isKeyed, type StepShape } from "./shape.ts";
 
 /** An input that crosses from one chain to another, in batches. */
@@ -56,12 +57,11 @@ export function plan(steps: StepShape[], options: PlanOptions): Plan {
     const goesStraight = (input: InputShape) =>
       input.routing === "forward" && parallelism[input.from] === parallelism[index];
     const [first] = step.inputs;
-    if (
-      step.inputs.length === 1 &&
-      goesStraight(first) &&
-      !step.ownThreads &&
-      !steps[first.from].ownThreads
-    ) {
+    // A clock follows a source's splits only within the source's chain.
+    const mayJoin = ({ from }: InputShape) =>
+      !steps[result.chains[result.chainOf[from]].steps[0]].ownThreads ||
+      (step.kind === CLOCK_KIND && steps[from].inputs.length === 0);
+    if (step.inputs.length === 1 && goesStraight(first) && !step.ownThreads && mayJoin(first)) {
       result.chainOf[index] = result.chainOf[first.from];
       result.chains[result.chainOf[index]].steps.push(index);
       return;

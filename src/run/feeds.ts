@@ -96,8 +96,9 @@ export class Feeds {
 
   async #release(): Promise<void> {
     this.#abort();
-    const { control } = await this.#started.promise;
-    await control.releaseFeeds();
+    // With nothing to store, a stop need not wait for the job to open.
+    if (this.#running.length > 0 || this.#appending.size > 0)
+      await (await this.#started.promise).control.releaseFeeds();
     if (this.#running.length > 0) {
       const late = deferred();
       const timer = setTimeout(late.resolve, FEED_GRACE_MS);

@@ -150,6 +150,8 @@ function inertContext(jobName: string, step: Step, state: StepState, stored: Sto
     emit: nothing,
     output: () => nothing,
     emitWatermark: nothing,
+    hasHadRecords: () => false,
+    feedsClock: () => false,
     deadLetter: nothing,
     collect: nothing,
     deliver: async () => {},

@@ -4,6 +4,7 @@ import type { Graph } from "../api/graph.ts";
 import { checkOptionNames, checkWholeNumber } from "../base/options.ts";
 import { Random } from "../base/random.ts";
 import { prepareJob } from "../run/prepare.ts";
+import { toLocation } from "../run/settings.ts";
 import { type JobOrModule, jobLoader } from "./sim/job-source.ts";
 import {
   checkConnectors,
@@ -13,8 +14,9 @@ import {
   toRunOptions,
 } from "./sim/options.ts";
 import { drawCheckpoints } from "./sim/pacer.ts";
+import { REAL_SAVEPOINT_DIR, readRealSavepoint } from "./sim/real-savepoint.ts";
 import { readScript } from "./sim/script.ts";
-import { type Schedule, Simulation, type Subject } from "./sim/simulation.ts";
+import { inheritFrom, type Schedule, Simulation, type Subject } from "./sim/simulation.ts";
 
 export interface PreparedSubject extends Subject {
   /** With the sinks that the job itself has. */
@@ -38,7 +40,22 @@ export async function prepareSubject(given: JobOrModule, options: SimulateOption
   const hostSinks = graph.steps.flatMap(({ id, kind }) =>
     kind === "to-host" && !capture.includes(id) ? id : [],
   );
-  return { job, load, options, script, hostSinks, graph, records };
+  const subject = { job, load, options, script, hostSinks, graph, records, inheritance: undefined };
+  return { ...subject, ...(await startOf(subject)) };
+}
+
+/** With `resume`, `from` names a savepoint on the virtual disk, and else a real one. */
+async function startOf({ job, options, script }: Subject): Promise<Pick<Subject, "options" | "inheritance">> {
+  const { resume, from = job.defaults.from, sources = {}, capture = [] } = options;
+  if (resume) return { options, inheritance: inheritFrom(resume) };
+  if (from === undefined) return { options, inheritance: undefined };
+  // What the real connectors have stored means nothing to those that replace them.
+  const replaced = [...Object.keys(sources), ...script.bySource.keys(), ...capture];
+  const discardState = [...(options.discardState ?? job.defaults.discardState ?? []), ...replaced];
+  return {
+    options: { ...options, from: REAL_SAVEPOINT_DIR, discardState },
+    inheritance: await readRealSavepoint(toLocation(from, "from")),
+  };
 }
 
 /** The checkpoints and single faults that a seed stands for. */

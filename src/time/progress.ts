@@ -25,14 +25,14 @@ export class Progress {
   /** The operator emits at the end of input, whether or not anything is due. */
   emitsAtEnd = false;
   readonly #ctx: OperatorContext;
-  readonly #mayIdle: boolean;
+  readonly #upstream: UpstreamTime;
   readonly #saved: ListState<number> | undefined;
   #heard = false;
   #idle = false;
 
   constructor(ctx: OperatorContext, upstream: UpstreamTime) {
     this.#ctx = ctx;
-    this.#mayIdle = upstream.mayIdle;
+    this.#upstream = upstream;
     this.#saved = ctx.timed ? ctx.state.operator.unionList("$watermark") : undefined;
     const restored = this.#saved?.get() ?? [];
     // Keyed subtasks all hear the same senders. Unkeyed ones may be given another subtask's splits.
@@ -99,10 +99,18 @@ export class Progress {
   #goIdle(): void {
     // Input that cannot go idle has been read to its end. What is still to be emitted must not come late.
     const hasMore = this.emitsAtEnd || this.agenda.next() <= END_OF_TIME;
-    // A keyed subtask hears every sender, so it cannot be one that merely has no split.
-    const hasHadInput = this.#heard || this.#ctx.state.keyed !== undefined;
-    if (hasMore && hasHadInput && !this.#mayIdle) return;
+    if (hasMore && !this.#upstream.mayIdle && this.#hasHadInput()) return;
     this.#idle = true;
     this.#ctx.emitWatermark(IDLE);
+  }
+
+  /** A subtask that merely has no split must not hold time up. */
+  #hasHadInput(): boolean {
+    const { state, subtask, hasHadRecords, feedsClock } = this.#ctx;
+    // A keyed subtask hears every sender, and the first is dealt a split before any other.
+    if (this.#heard || state.keyed || subtask === 0 || hasHadRecords()) return true;
+    // Restored state may be records of any time. Waiting for them is safe only if the end is sure to come.
+    const hasState = Object.entries(state.sizes()).some(([name, size]) => size > 0 && !name.startsWith("$"));
+    return hasState && this.#upstream.isFinite && feedsClock();
   }
 }

@@ -1,4 +1,4 @@
-import type { Step, Tap } from "../api/graph.ts";
+import type { Graph, Step, Tap } from "../api/graph.ts";
 
 export const CLOCK_KIND = "withEventTime";
 
@@ -6,6 +6,8 @@ export const CLOCK_KIND = "withEventTime";
 export interface UpstreamTime {
   /** Its input can go idle and then come back. Otherwise idle input has been read to its end. */
   mayIdle: boolean;
+  /** Its sources are known to end. */
+  isFinite: boolean;
   /**
    * One clock's records reach it over several paths, which race. It then judges whether a record is
    * late by the watermark that the record's sender had, and so gets the answer that one path would give.
@@ -23,8 +25,16 @@ export function upstreamTime(taps: readonly Tap[]): UpstreamTime {
       ({ source, operator }) =>
         operator?.mayIdle || (source && "discoverEveryMs" in source && source.discoverEveryMs),
     ),
+    isFinite: [...ancestors(taps, () => true)].every(
+      ({ source }) => !source || (source.count ?? Infinity) < Infinity || "paths" in source,
+    ),
     judgesBySender: clocks.length === 1 && (timed.length > 1 || !isChainedToClock(timed[0].step)),
   };
+}
+
+/** Whether a clock further on reads timestamps from what the step emits. */
+export function feedsClock(step: Step, { steps }: Graph): boolean {
+  return steps.some(({ kind, inputs }) => kind === CLOCK_KIND && ancestors(inputs, () => true).has(step));
 }
 
 function ancestors(taps: readonly Tap[], goesOn: (step: Step) => boolean): Set<Step> {

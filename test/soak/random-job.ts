@@ -68,18 +68,10 @@ const committingTo = (store) => ({
  * Draws a job. `expected` is what each sink must commit, `stores` what the two-phase sinks have
  * committed, and `toSend` what the program has to send to the source "host".
  */
-export function randomJob(random, { mayUseHost, mayDeliver }) {
+export function randomJob(random, { mayUseHost }) {
   const steps = [];
   const addStep = (name, records, hasTime, build) => {
-    const step = {
-      id: `${name}-${steps.length}`,
-      records,
-      hasTime,
-      build,
-      isRead: false,
-      outlastsInput: false,
-      isClocked: name === "clock",
-    };
+    const step = { id: `${name}-${steps.length}`, records, hasTime, build, isRead: false };
     steps.push(step);
     return step;
   };
@@ -112,7 +104,7 @@ export function randomJob(random, { mayUseHost, mayDeliver }) {
     const source = addStep(kind, records, false, (_stream, id, flow) =>
       flow.from(id, SOURCES[kind](records), options),
     );
-    if (random.chance(0.6) && !options?.ownThreads) withClock(source, DISORDER);
+    if (random.chance(0.6)) withClock(source, DISORDER);
   }
 
   for (let left = random.between(1, 5); left > 0; left--) {
@@ -122,26 +114,20 @@ export function randomJob(random, { mayUseHost, mayDeliver }) {
     let inputs = [random.pick(random.chance(0.85) ? unread : steps)];
     if (stage.takesTwo) inputs.push(unread.find((step) => step !== inputs[0]) ?? random.pick(steps));
     const records = stage.model(...inputs.map((input) => input.records));
-    const outlastsInput = inputs.some((input) => input.outlastsInput);
-    if (records.length > MAX_RECORDS || (outlastsInput && stage.takesTwo && stage.needsTime)) continue;
+    if (records.length > MAX_RECORDS) continue;
     // Records that have been held or shuffled are in no order, so their watermark waits for the end.
     if (stage.needsTime) inputs = inputs.map((input) => (input.hasTime ? input : withClock(input, "1d")));
-    const keepsTime = stage.keepsTime && !(outlastsInput && stage.takesTwo);
-    const hasTime = stage.givesTime ?? (keepsTime && inputs.every((input) => input.hasTime));
+    const hasTime = stage.givesTime ?? (stage.keepsTime && inputs.every((input) => input.hasTime));
     const [first, second] = inputs.map(read);
     const options = stepOptions();
-    const added = addStep([name, stage.detail ?? []].flat().join("-"), records, hasTime, (stream, id) =>
+    addStep([name, stage.detail ?? []].flat().join("-"), records, hasTime, (stream, id) =>
       stage.build(stream(first), id, options, second && stream(second)),
     );
-    added.isClocked = inputs.some((input) => input.isClocked);
-    // An input without event time does not hold back the watermark of one that has it.
-    const isMixed = added.isClocked && !inputs.every((input) => input.isClocked);
-    added.outlastsInput = outlastsInput || isMixed || stage.outlastsInput;
   }
 
   const [expected, stores] = [{}, {}];
   for (const input of steps.filter((step) => !step.isRead)) {
-    const kind = random.pick(["collect", "commit", mayDeliver ? "deliver" : "commit"]);
+    const kind = random.pick(["collect", "collect", "commit", "commit", "commit", "deliver"]);
     const [store, options] = [new Map(), stepOptions()];
     const sinks = { collect, commit: () => committingTo(store), deliver: toHost };
     const { id } = addStep(kind, [], false, (stream, id) => stream(input).to(id, sinks[kind](), options));

@@ -106,10 +106,7 @@ const BUFFERS = {
 
 const ODD = sideOutput("odd");
 
-/**
- * `keepsTime`: each record's timestamp is still its `t`, and none is late. `outlastsInput`: it may emit
- * after its sources have been read, when it no longer holds back the watermark of another input.
- */
+/** `keepsTime`: each record's timestamp is still its `t`, and none is late. */
 export const STAGES = {
   map: () => ({
     keepsTime: true,
@@ -205,7 +202,6 @@ export const STAGES = {
     };
     return {
       detail: kind,
-      outlastsInput: true,
       build: (input, id, options) => input.process(id, actor, options),
       model: unchanged,
     };
@@ -217,7 +213,6 @@ export const STAGES = {
       return { onRecord: (r) => void held.push(r), onSnapshot: flush, onEnd: flush };
     };
     return {
-      outlastsInput: true,
       build: (input, id, options) => input.process(id, actor, options),
       model: unchanged,
     };

@@ -19,7 +19,7 @@ function windowStage(random, windows, endsOf) {
   return {
     detail: closing,
     needsTime: true,
-    givesTime: !windowOptions.lateness,
+    givesTime: true,
     build: (input, id, options) =>
       CLOSINGS[closing](input.keyBy(keyOf).window(windows, windowOptions), id, options).map((result) => ({
         k: result.key,

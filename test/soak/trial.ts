@@ -1,6 +1,7 @@
 import { formatTimeline, simulate } from "weirflow/testing";
 import { Random } from "#src/base/random";
 import { describeDifferences, differencesOf } from "#src/testing/check/compare";
+import { CHECKPOINT_DIR } from "#src/testing/sim/options";
 import { randomJob } from "./random-job.ts";
 
 const EXPECTED_FAILURE = /Injected fault|died: It exited/;
@@ -8,11 +9,11 @@ const EXPECTED_FAILURE = /Injected fault|died: It exited/;
 /** Requests that the job may be too near its end to grant. */
 const ifStillRunning = (request) =>
   request.catch((error) => {
-    if (!["JOB_OVER", "INJECTED_FAULT"].includes(error.code)) throw error;
+    if (!["JOB_OVER", "INPUT_CLOSED", "INJECTED_FAULT"].includes(error.code)) throw error;
   });
 
-function drawOptions(random, seed, usesHost, mayKill) {
-  const sometimes = (most, isFair = true) => (isFair && random.chance(0.4) ? random.between(1, most) : 0);
+function drawOptions(random, seed) {
+  const sometimes = (most, chance = 0.4) => (random.chance(chance) ? random.between(1, most) : 0);
   return {
     seed,
     parallelism: random.between(1, 3),
@@ -21,12 +22,11 @@ function drawOptions(random, seed, usesHost, mayKill) {
     checkpoint: { retain: random.between(1, 2) },
     faults: {
       crashes: random.between(1, 2),
-      kills: sometimes(2, mayKill),
+      kills: sometimes(2, 0.32),
       rescales: sometimes(1),
       stalls: sometimes(2),
       lostNotices: sometimes(2),
-      // A journal that cannot be written ends the job, as it should.
-      diskErrors: sometimes(2, !usesHost),
+      diskErrors: sometimes(2),
     },
   };
 }
@@ -47,9 +47,8 @@ function harshFaults(random) {
 /** Runs one seed's random job under its faults, and throws unless it commits just what the model says. */
 export async function runTrial(seed) {
   const random = new Random(seed).fork();
-  const [mayUseHost, mayKill] = [random.chance(0.1), random.chance(0.8)];
-  const { job, expected, stores, toSend, stepIds } = randomJob(random, { mayUseHost, mayDeliver: !mayKill });
-  const options = drawOptions(random, seed, mayUseHost, mayKill);
+  const { job, expected, stores, toSend, stepIds } = randomJob(random, { mayUseHost: random.chance(0.1) });
+  const options = drawOptions(random, seed);
   const timesOut = random.chance(0.15);
   if (timesOut) {
     Object.assign(options.checkpoint, {
@@ -62,7 +61,7 @@ export async function runTrial(seed) {
   const request = random.pick([undefined, undefined, undefined, "rescale", "savepoint"]);
   const [requestAt, newParallelism] = [random.between(1, 40), random.between(1, 4)];
   let [sent, processes] = [0, 0];
-  options.drive = ({ job: handle, send, sleep }) => {
+  const drive = ({ job: handle, send, sleep }) => {
     const ask = async (folder) => {
       await sleep(requestAt);
       await ifStillRunning(request === "rescale" ? handle.rescale(newParallelism) : handle.savepoint(folder));
@@ -71,18 +70,18 @@ export async function runTrial(seed) {
       for (; sent < toSend.length; sent++) await send("host", toSend[sent]);
       await handle.end("host");
     };
-    return Promise.all([request && ask(`/savepoint-${processes++}`), toSend && feed()]);
+    return Promise.all([request && ask(`/savepoint-${processes++}`), toSend && ifStillRunning(feed())]);
   };
+  if (request || toSend) options.drive = drive;
 
   const runs = [];
   try {
-    const stopAfter = !toSend && random.chance(0.15) ? random.between(1, 40) : undefined;
-    // If the store fails just as the job stops, toHost warns that a resume may repeat its last commit.
-    if (stopAfter && !timesOut && stepIds.some((id) => id.startsWith("deliver")))
-      options.faults.diskErrors = 0;
+    const stopAfter = random.chance(0.15) ? random.between(1, 40) : undefined;
     runs.push(await simulate(job, { ...options, stopAfter }));
     if (runs[0].status === "stopped") {
-      runs.push(await simulate(job, { ...options, resume: runs[0], parallelism: newParallelism }));
+      // Going back to the newest checkpoint begins a new run, which must come to the same.
+      const from = runs[0].checkpoints > 0 && random.chance(0.3) ? CHECKPOINT_DIR : undefined;
+      runs.push(await simulate(job, { ...options, from, resume: runs[0], parallelism: newParallelism }));
     }
     check(runs, expected, stores, timesOut);
     return runs;
@@ -91,6 +90,14 @@ export async function runTrial(seed) {
     error.details = `Steps: ${stepIds.join(", ")}\n${formatTimeline(trace)}`;
     throw error;
   }
+}
+
+/** A `toHost` sink may hand a commit over again after each crash of the whole process, and only then. */
+function isRepeatAfterKill({ output, missing, extra }, expected, runs) {
+  if (!output.startsWith("deliver") || missing.length > 0) return false;
+  const kills = runs.reduce((sum, run) => sum + run.kills, 0);
+  const allowed = Array.from({ length: kills }, () => expected[output]).flat();
+  return differencesOf({ allowed }, { allowed: extra }).every((difference) => difference.extra.length === 0);
 }
 
 function check(runs, expected, stores, timesOut) {
@@ -107,6 +114,8 @@ function check(runs, expected, stores, timesOut) {
     return id.startsWith("deliver") ? runs.flatMap((run) => run.collected[id]) : last.collected[id];
   };
   const committed = Object.fromEntries(Object.keys(expected).map((id) => [id, committedAt(id)]));
-  const differences = differencesOf(expected, committed);
+  const differences = differencesOf(expected, committed).filter(
+    (difference) => !isRepeatAfterKill(difference, expected, runs),
+  );
   if (differences.length > 0) throw new Error(describeDifferences(differences, "the model"));
 }

@@ -11,7 +11,6 @@ import { signalError } from "../../base/errors.ts";
 import type { Random } from "../../base/random.ts";
 import type { Storage } from "../../checkpoint/storage.ts";
 import { FolderStorage } from "../../checkpoint/stores/folder.ts";
-import { openStorage, type StorageOptions } from "../../checkpoint/stores/open.ts";
 import type { FileTree } from "./file-tree.ts";
 import { connect, delayOf, PortEnd } from "./network.ts";
 import { overriding } from "./overriding.ts";
@@ -36,8 +35,8 @@ export interface Machine {
   readonly mayBreakWrites: boolean;
   /** No driver can ask for the job's status. */
   readonly isUnwatched: boolean;
-  /** A savepoint that may be on the real disk. */
-  readonly from: string | undefined;
+  /** What the clocks say at the world's time 0. */
+  readonly epoch: number;
 }
 
 /** One run of the command: the program's thread, the supervisor's and the workers', on the simulated host. */
@@ -93,9 +92,9 @@ export class SimulatedProcess {
   }
 
   #clock(life: Life): Clock {
-    const { world } = this.#machine;
+    const { world, epoch } = this.#machine;
     return {
-      now: () => EPOCH + Math.floor(world.time),
+      now: () => epoch + Math.floor(world.time),
       elapsed: () => world.time,
       after: (delayMs, callback, kind) =>
         delayMs >= NEVER_MS
@@ -128,7 +127,7 @@ export class SimulatedProcess {
       random: () => life.random.next(),
       spawn: (_thread, supervisor) => this.#spawn(supervisor),
       createPorts: () => PortEnd.pair(this.#machine.world, life.random),
-      openStorage: async (location, options) => this.#openStorage(location, options),
+      openStorage: async (location) => this.#openStorage(location),
       ...this.#clock(life),
     };
   }
@@ -190,31 +189,12 @@ export class SimulatedProcess {
     };
   }
 
-  #openStorage(location: string, options: StorageOptions): Storage | Promise<Storage> {
-    const { world, tree, from } = this.#machine;
-    const path = posix.resolve("/", location);
-    if (from?.startsWith(location) && !tree.find(path))
-      return world.hold(readOnlyOutside(world, location, options));
-    return new FolderStorage(path, this.#disk, {
+  #openStorage(location: string): Storage {
+    return new FolderStorage(posix.resolve("/", location), this.#disk, {
       name: `${this.#name}_${this.#locks++}`,
       check: (name) => (name.startsWith(`${this.#name}_`) ? "alive" : "dead"),
       sleep: (ms) => new Promise((resolve) => this.#clock(this.#life).after(ms, resolve)),
       repeat: () => () => {},
     });
   }
-}
-
-/** A real savepoint, to start from. */
-async function readOnlyOutside(world: World, location: string, options: StorageOptions): Promise<Storage> {
-  const storage = await openStorage(location, options);
-  const refuse = () => Promise.reject(new Error(`A simulation does not write to ${storage.locate()}.`));
-  return {
-    locate: (name) => storage.locate(name),
-    read: (name, range) => world.hold(storage.read(name, range)),
-    list: (folder) => world.hold(storage.list(folder)),
-    close: () => world.hold(storage.close()),
-    write: refuse,
-    remove: refuse,
-    lock: refuse,
-  };
 }

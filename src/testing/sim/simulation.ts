@@ -19,7 +19,6 @@ import { DEAD_LETTER_FOLDER } from "../../checkpoint/history.ts";
 import { fromArray } from "../../connectors/memory/from-array.ts";
 import type { JobResult } from "../../run/events.ts";
 import { JobHandle, type Launched } from "../../run/job-handle.ts";
-import { toLocation } from "../../run/settings.ts";
 import { type File, FileTree, type Folder } from "./file-tree.ts";
 import {
   CHECKPOINT_DIR,
@@ -30,7 +29,8 @@ import {
 } from "./options.ts";
 import { overriding } from "./overriding.ts";
 import { type CheckpointMoment, Pacer } from "./pacer.ts";
-import { type Machine, SimulatedProcess } from "./process.ts";
+import { EPOCH, type Machine, SimulatedProcess } from "./process.ts";
+import type { Inheritance } from "./real-savepoint.ts";
 import { rig } from "./rig.ts";
 import { type Script, ScriptPlayer } from "./script.ts";
 import { Trace } from "./trace.ts";
@@ -44,6 +44,7 @@ export interface Subject {
   script: Script;
   /** The ids of its `toHost()` sinks, which the simulation reads into `collected`. */
   hostSinks: string[];
+  inheritance: Inheritance | undefined;
 }
 
 /** All that sets one simulation of a subject apart from another. */
@@ -54,7 +55,14 @@ export interface Schedule {
   checkpointAfter: readonly CheckpointMoment[];
 }
 
-const leftBehind = new WeakMap<SimulationResult, { tree: FileTree; time: number }>();
+const leftBehind = new WeakMap<SimulationResult, Inheritance>();
+
+/** The disk and clock as a simulation left them. */
+export function inheritFrom(earlier: SimulationResult): Inheritance {
+  const inheritance = leftBehind.get(earlier);
+  if (!inheritance) throw badOption("resume takes what an earlier simulate returned.");
+  return inheritance;
+}
 
 /** Runs a job on the simulated host, and runs it again whenever its process is killed. */
 export class Simulation {
@@ -74,9 +82,8 @@ export class Simulation {
   #process: SimulatedProcess | undefined;
 
   constructor(subject: Subject, schedule: Schedule) {
-    const { resume, patience = DEFAULT_PATIENCE_MS, from } = subject.options;
-    const earlier = resume && leftBehind.get(resume);
-    if (resume && !earlier) throw badOption("resume takes what an earlier simulate returned.");
+    const { patience = DEFAULT_PATIENCE_MS } = subject.options;
+    const earlier = subject.inheritance;
     this.#subject = subject;
     this.#schedule = schedule;
     this.#random = new Random(schedule.seed);
@@ -102,7 +109,7 @@ export class Simulation {
       },
       mayBreakWrites: schedule.faults.some(({ kind }) => kind === "kill" || kind === "torn-write"),
       isUnwatched: subject.options.drive === undefined,
-      from: from === undefined ? undefined : toLocation(from, "from"),
+      epoch: earlier?.epoch ?? EPOCH,
     };
   }
 
@@ -126,7 +133,11 @@ export class Simulation {
         deadLetters: { lines: this.#deadLetterLines(), ...last.deadLetters },
         durationMs: this.#world.time - this.#startedAt,
       };
-      leftBehind.set(result, { tree: this.#machine.tree, time: this.#world.time });
+      leftBehind.set(result, {
+        tree: this.#machine.tree,
+        epoch: this.#machine.epoch,
+        time: this.#world.time,
+      });
       return result;
     } catch (error) {
       this.#process?.program.die();

@@ -61,6 +61,8 @@ export class ActorContext implements KeyedContext<unknown, unknown>, BroadcastCo
   readonly #scope: Scope;
   readonly #time: ActorTime;
   readonly #hasBroadcast: boolean;
+  /** The keys that `forEachKey` will come back to. */
+  readonly #keysInUse: Cursor["key"][] = [];
   #timers: ActorTimers | undefined;
 
   constructor(ctx: OperatorContext, scope: Scope, time: ActorTime, hasBroadcast: boolean) {
@@ -130,6 +132,7 @@ export class ActorContext implements KeyedContext<unknown, unknown>, BroadcastCo
     if (!this.#scope.active) this.#refuseOutside("forEachKey");
     const cursor = this.#cursor;
     const { key, hash } = cursor;
+    this.#keysInUse.push(key);
     try {
       for (const entry of this.#keyed("forEachKey").keys()) {
         cursor.key = entry.key;
@@ -137,8 +140,10 @@ export class ActorContext implements KeyedContext<unknown, unknown>, BroadcastCo
         if (isThenable(visit(fromKeyId(entry.key)))) {
           this.#refuse("The function given to ctx.forEachKey must not be async: its key would move on.");
         }
+        if (cursor.hasLoans && !this.#keysInUse.includes(entry.key)) cursor.endKeyLoans(entry.key);
       }
     } finally {
+      this.#keysInUse.pop();
       cursor.key = key;
       cursor.hash = hash;
     }

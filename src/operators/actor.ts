@@ -63,6 +63,7 @@ const calling =
     scope.active = true;
     const outcome = handler.call(handlers, record);
     if (outcome !== undefined) return finish(outcome);
+    if (cursor.hasLoans) cursor.endLoans();
     scope.active = false;
     cursor.key = undefined;
     return undefined;
@@ -111,12 +112,23 @@ export function actor(
         scope.hasTimestamp = true;
         cursor.key = undefined;
       };
+      const done = (): undefined => {
+        if (cursor.hasLoans) cursor.endLoans();
+        leave();
+      };
       const finish = (outcome: unknown) =>
-        isThenable(outcome) ? Promise.resolve(outcome).then(leave) : leave();
+        isThenable(outcome) ? Promise.resolve(outcome).then(done) : done();
       const callOf = (name: string) => calling(handlers, handlers[name], scope, cursor, finish);
+      const doneOrFail = () => {
+        try {
+          done();
+        } catch (error) {
+          ctx.fail(error);
+        }
+      };
       // The pace itself leaves the handler, which saves a promise for each record.
       const holdFor = (outcome: unknown) =>
-        isThenable(outcome) ? void ctx.pace.wait(outcome, leave) : leave();
+        isThenable(outcome) ? void ctx.pace.wait(outcome, doneOrFail) : done();
       const pushOf = (name: string): Push =>
         name === "onBroadcast"
           ? broadcasting(callOf(name), cursor, ctx.pace)

@@ -1,17 +1,17 @@
 import type { Aggregator, FoldingState } from "../api/state.ts";
 import { specialize } from "../base/specialize.ts";
 import { fromKeyId } from "../codec/key.ts";
-import type { KeyedStore } from "../state/step-state.ts";
+import type { Fold, KeyedStore } from "../state/step-state.ts";
 import { Progress } from "../time/progress.ts";
 import type { UpstreamTime } from "../time/upstream.ts";
 import { lateOutput } from "./late.ts";
 import type { OperatorDefinition, Push } from "./operator.ts";
 
 const runningFold =
-  (state: FoldingState<unknown, unknown>, emit: Push): Push =>
+  (state: Fold<unknown, unknown>, emit: Push): Push =>
   (record, time) => {
     state.add(record);
-    emit(state.get(), time);
+    emit(state.current(), time);
   };
 
 /** Emits the key's result so far after each record. */
@@ -57,7 +57,7 @@ export function aggregate<In, Acc, Out>(
           for (const { key, hash } of store.keys()) {
             cursor.key = key;
             cursor.hash = hash;
-            ctx.emit({ key: fromKeyId(key), value: state.get() }, progress.stamp());
+            ctx.emit({ key: fromKeyId(key), value: state.current() }, progress.stamp());
             yield;
           }
         },

@@ -24,13 +24,16 @@ export async function openStepState(options: StepStateOptions): Promise<StepStat
     declared: () => declarations.list(),
     async seal() {
       declarations.seal();
+      cursor.endLoans();
       await keyed?.seal();
     },
     async snapshot(given) {
       const request = { standalone: failed, ...given, write: given.write.bind(given) };
       failed = true;
       // Operator state goes first, since a `checkpointed` function may write keyed state.
-      const writing = [operator.snapshot(request), keyed?.snapshot(request)];
+      const operatorWriting = operator.snapshot(request);
+      cursor.endLoans();
+      const writing = [operatorWriting, keyed?.snapshot(request)];
       await Promise.allSettled(writing);
       const [operatorPart, keyedPart] = await Promise.all(writing);
       failed = false;

@@ -1,7 +1,21 @@
-import type { BroadcastStates, KeyedStates, ListState, OperatorStates, ValueState } from "../api/state.ts";
+import type {
+  Aggregator,
+  BroadcastStates,
+  FoldingState,
+  KeyedStateOptions,
+  KeyedStates,
+  ListState,
+  OperatorStates,
+  ValueState,
+} from "../api/state.ts";
 import type { BlobRef, StepSnapshot, SubtaskSnapshot } from "../checkpoint/manifest.ts";
 import type { KeyId } from "../codec/key.ts";
 import type { DeclaredState } from "./compare.ts";
+
+/** Makes what a state has lent its own again: for one key, or with `undefined` for all. */
+export type EndLoans = (only: KeyId | undefined) => void;
+
+const NO_LOANS: EndLoans = () => {};
 
 /** What a step's state is about right now. The operator sets it, and every state handle reads it. */
 export class Cursor {
@@ -17,6 +31,34 @@ export class Cursor {
   /** The watermark that the record in hand was sent under, if it came in a batch. */
   senderWatermark = Number.NEGATIVE_INFINITY;
   inBroadcast = false;
+  /** A handler has read an object from state. Whoever calls handlers then calls `endLoans` when the call is over. */
+  hasLoans = false;
+  private endAll = NO_LOANS;
+  /** Ends the loans of one key, after a visit to it. */
+  endKeyLoans = NO_LOANS;
+
+  endLoans(): void {
+    this.hasLoans = false;
+    this.endAll(undefined);
+  }
+
+  addLender(end: EndLoans, keyed: boolean): void {
+    this.endAll = both(this.endAll, end);
+    if (keyed) this.endKeyLoans = both(this.endKeyLoans, end);
+  }
+}
+
+function both(first: EndLoans, second: EndLoans): EndLoans {
+  if (first === NO_LOANS) return second;
+  return (only) => {
+    first(only);
+    second(only);
+  };
+}
+
+export interface Fold<In, Out> extends FoldingState<In, Out> {
+  /** As `get`, for an operator that only passes the result on. It starts no loan. */
+  current(): Out | undefined;
 }
 
 /** State under the current key and `namespace`, for built-in operators. Values are stored uncopied. */
@@ -32,6 +74,12 @@ export interface NamespacedStates {
 }
 
 export interface KeyedStore extends KeyedStates {
+  reducing<T>(name: string, reduce: (a: T, b: T) => T, options?: KeyedStateOptions<T>): Fold<T, T>;
+  aggregating<In, Acc, Out = Acc>(
+    name: string,
+    aggregator: Aggregator<In, Acc, Out>,
+    options?: KeyedStateOptions<Acc>,
+  ): Fold<In, Out>;
   namespaced(): NamespacedStates;
   /** Each key that has any state made by `KeyedStates`, once. State may change during the walk. */
   keys(): Iterable<{ key: KeyId; hash: number }>;

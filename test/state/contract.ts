@@ -2,6 +2,7 @@
 
 import { describe } from "vitest";
 import { kindsContract } from "./contract/kinds.ts";
+import { loansContract } from "./contract/loans.ts";
 import { useBackend } from "./contract/setup.ts";
 import { snapshotsContract } from "./contract/snapshots.ts";
 import { ttlContract } from "./contract/ttl.ts";
@@ -12,6 +13,7 @@ export function keyedStateContract(backend) {
   const tools = useBackend(backend);
   describe("kinds", () => kindsContract(tools));
   describe("values", () => valuesContract(tools));
+  describe("changes in place", () => loansContract(tools));
   describe("TTL", () => ttlContract(tools));
   describe("snapshots", () => snapshotsContract(tools));
   describe("versions", () => versionsContract(tools));

@@ -110,7 +110,9 @@ class Step {
     cursor.hash = hashKey(cursor.key);
     cursor.time = time;
     try {
-      return handler(handles, state);
+      const result = handler(handles, state);
+      cursor.endLoans();
+      return result;
     } finally {
       cursor.key = undefined;
     }
@@ -118,7 +120,11 @@ class Step {
 
   /** One handler call, with no key, on each subtask. */
   each(handler) {
-    return this.subtasks.map(({ state, handles }, subtask) => handler(handles, state, subtask));
+    return this.subtasks.map(({ state, handles }, subtask) => {
+      const result = handler(handles, state, subtask);
+      state.cursor.endLoans();
+      return result;
+    });
   }
 
   broadcast(handler) {

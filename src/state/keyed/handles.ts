@@ -1,11 +1,13 @@
 // The objects that actors hold. Each factory is copied for each state by `specialize`, so that the
 // calls in it see one table and one shape of value; it may use nothing but its parameters.
 
-import type { Aggregator, FoldingState, ListState, MapState, ValueState } from "../../api/state.ts";
+import type { Aggregator, ListState, MapState, ValueState } from "../../api/state.ts";
 import type { fromKeyId, KeyId, toKeyId } from "../../codec/key.ts";
 import type { Admit } from "../admit.ts";
 import type { ABSENT, Address } from "../backend.ts";
-import type { Cursor } from "../step-state.ts";
+import type { Lender } from "../loans/lender.ts";
+import type { ListLender } from "../loans/lists.ts";
+import type { Cursor, Fold } from "../step-state.ts";
 import type { ListAccess, MapAccess, ValueAccess } from "./access.ts";
 
 /** Returns the current address, or throws if there is none. */
@@ -26,27 +28,34 @@ export function currentNamespace(cursor: Cursor, noKey: () => Error, owner: { na
   };
 }
 
-export function valueHandle(access: ValueAccess, here: Here, admit: Admit): ValueState<unknown> {
-  // The object last read, which can be written back to its own key with no copy.
-  let lent: unknown;
-  let lentKey: KeyId = 0;
+/** `stamped` is for a state with a TTL, where writing back what was read refreshes it. */
+export function valueHandle(
+  access: ValueAccess,
+  here: Here,
+  lender: Lender,
+  stamped: boolean,
+): ValueState<unknown> {
+  const clear = () => {
+    const at = here();
+    lender.release(at.key, 0);
+    access.remove(at);
+  };
   return {
     value() {
       const at = here();
       const value = access.get(at, true);
-      if (typeof value === "object") {
-        lent = value;
-        lentKey = at.key;
-      }
-      return value;
+      return typeof value === "object" && value !== null ? lender.lend(value, at.key, 0) : value;
     },
     update(value) {
       const at = here();
-      if (typeof value === "number") access.set(at, value, Number.NaN);
-      else if (value === undefined) access.remove(at);
-      else access.set(at, value === lent && at.key === lentKey ? value : admit(value), Number.NaN);
+      if (typeof value === "number") {
+        lender.release(at.key, 0);
+        access.set(at, value, Number.NaN);
+      } else if (value === undefined) clear();
+      else if (stamped || !lender.holds(value, at.key, 0))
+        access.set(at, lender.take(value, at.key, 0), Number.NaN);
     },
-    clear: () => access.remove(here()),
+    clear,
   };
 }
 
@@ -54,14 +63,20 @@ export function valueHandle(access: ValueAccess, here: Here, admit: Admit): Valu
 export function foldingHandle(
   access: ValueAccess,
   here: Here,
+  lender: Lender,
   admit: Admit,
   admitInput: Admit,
   logic: Pick<Aggregator<unknown, unknown, unknown>, "add" | "result"> & { create?: () => unknown },
-): FoldingState<unknown, unknown> {
+): Fold<unknown, unknown> {
+  const resultOf = (accumulator: unknown) =>
+    accumulator === undefined || logic.result === undefined ? accumulator : logic.result(accumulator);
+  const lend = (value: unknown, { key }: Address) =>
+    typeof value === "object" && value !== null ? lender.lend(value, key, 0) : value;
   return {
     add(input) {
       const at = here();
-      let before = access.get(at, true);
+      const wasLending = lender.isLending();
+      let before = lend(access.get(at, true), at);
       if (before === undefined && logic.create !== undefined) before = admit(logic.create());
       let after = input;
       if (before !== undefined || logic.create !== undefined) {
@@ -69,14 +84,15 @@ export function foldingHandle(
         after = logic.add(before, typeof before === "object" ? admitInput(input) : input);
       }
       if (after === undefined) access.remove(at);
-      else access.set(at, after === before ? after : admit(after), Number.NaN);
+      else access.set(at, typeof after === "number" ? after : lender.take(after, at.key, 0), Number.NaN);
+      // Built-in operators have no handler call whose end would do this.
+      if (!wasLending) lender.end(undefined);
     },
     get() {
-      const accumulator = access.get(here(), true);
-      return accumulator === undefined || logic.result === undefined
-        ? accumulator
-        : logic.result(accumulator);
+      const at = here();
+      return resultOf(lend(access.get(at, true), at));
     },
+    current: () => resultOf(access.get(here(), true)),
     clear: () => access.remove(here()),
   };
 }
@@ -87,7 +103,13 @@ export interface ListHandle {
   settle(): void;
 }
 
-export function listHandle(access: ListAccess, here: Here, admit: Admit, lentAt: Cursor): ListHandle {
+export function listHandle(
+  access: ListAccess,
+  here: Here,
+  admit: Admit,
+  lentAt: Cursor,
+  lender?: ListLender,
+): ListHandle {
   // `get` returns a new array, so that later calls do not change it under a loop. `source` is the stored one.
   let lent: unknown[] | undefined;
   let source: readonly unknown[] = [];
@@ -140,6 +162,7 @@ export function listHandle(access: ListAccess, here: Here, admit: Admit, lentAt:
       settle();
       source = access.read(at, true)?.items ?? none;
       lent = source.slice();
+      lender?.lend(at, source);
       lentAt.key = at.key;
       lentAt.hash = at.hash;
       lentAt.namespace = at.namespace;
@@ -157,6 +180,9 @@ export function listHandle(access: ListAccess, here: Here, admit: Admit, lentAt:
       access.remove(at);
     },
   };
+  lender?.serve((only) => {
+    if (only === undefined || only === lentAt.key) settle();
+  });
   return { state, settle };
 }
 
@@ -171,30 +197,30 @@ export interface MapTools {
 export function mapHandle(
   access: MapAccess,
   here: Here,
+  lender: Lender,
   admit: Admit,
   tools: MapTools,
 ): MapState<unknown, unknown> {
   const { toKeyId, fromKeyId, absent, alwaysLend } = tools;
-  // The object last read, which can be written back to its own place with no copy.
-  let lent: unknown;
-  let lentKey: KeyId = 0;
-  let lentMapKey: KeyId = 0;
+  const entries = <T>(pick: (mapKey: KeyId, value: unknown) => T) => {
+    const at = here();
+    return Array.from(access.read(at, true)?.values ?? [], ([mapKey, value]) =>
+      pick(mapKey, typeof value === "object" && value !== null ? lender.lend(value, at.key, mapKey) : value),
+    );
+  };
   return {
     get(key) {
       const at = here();
       const mapKey = toKeyId(key);
       const value = access.get(at, mapKey, true);
-      if (typeof value !== "object") return value === absent ? undefined : value;
-      lent = value;
-      lentKey = at.key;
-      lentMapKey = mapKey;
-      return value;
+      if (typeof value === "object" && value !== null) return lender.lend(value, at.key, mapKey);
+      return value === absent ? undefined : value;
     },
     put(key, value) {
       const at = here();
       const mapKey = toKeyId(key);
-      const own = typeof value === "object" && value === lent && at.key === lentKey && mapKey === lentMapKey;
-      access.put(at, mapKey, own ? value : admit(value), Number.NaN);
+      const own = typeof value === "object" ? lender.take(value, at.key, mapKey) : admit(value);
+      access.put(at, mapKey, own, Number.NaN);
     },
     putAll(entries) {
       const at = here();
@@ -204,9 +230,8 @@ export function mapHandle(
     contains: (key) => access.get(here(), toKeyId(key), alwaysLend) !== absent,
     remove: (key) => access.unset(here(), toKeyId(key)),
     keys: () => Array.from(access.read(here(), alwaysLend)?.values.keys() ?? [], fromKeyId),
-    values: () => Array.from(access.read(here(), true)?.values.values() ?? []),
-    entries: () =>
-      Array.from(access.read(here(), true)?.values ?? [], ([key, value]) => [fromKeyId(key), value]),
+    values: () => entries((_, value) => value),
+    entries: () => entries((mapKey, value): [unknown, unknown] => [fromKeyId(mapKey), value]),
     isEmpty: () => !access.has(here(), Number.NEGATIVE_INFINITY),
     clear: () => access.remove(here()),
   };

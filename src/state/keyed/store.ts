@@ -1,6 +1,5 @@
 import type {
   Aggregator,
-  FoldingState,
   KeyedStateOptions,
   ListState,
   MapState,
@@ -28,8 +27,16 @@ import type { KeyedLayout } from "../format/layout.ts";
 import type { RestoredPart } from "../format/restore.ts";
 import { keyGroupRange } from "../key-groups.ts";
 import { type KEYED_KINDS, type KeyedKind, tableSpec } from "../kinds.ts";
+import { createLender, NO_LENDER } from "../loans/lender.ts";
+import { ListLender } from "../loans/lists.ts";
 import { checkAggregator, checkFunction } from "../options.ts";
-import { Cursor, type KeyedStore, type NamespacedStates, type StepStateOptions } from "../step-state.ts";
+import {
+  Cursor,
+  type Fold,
+  type KeyedStore,
+  type NamespacedStates,
+  type StepStateOptions,
+} from "../step-state.ts";
 import { ExpiringLists, ExpiringMaps, expiringValues } from "./access.ts";
 import {
   currentKey,
@@ -42,6 +49,7 @@ import {
 } from "./handles.ts";
 import { rawHandle } from "./raw.ts";
 import { Ttl } from "./ttl.ts";
+import { mapVault, valueVault } from "./vaults.ts";
 import { walkAddresses } from "./walk.ts";
 
 /** One declared keyed state. */
@@ -88,14 +96,22 @@ export class Keyed implements KeyedStore {
     return this.declare({ name, kind: "value", options }, (held) => {
       const access = held.ttl ? specialize(expiringValues)(held.table, held.ttl) : held.table;
       held.peek = (at) => access.get(at, false);
-      return specialize(valueHandle)(access, this.here(held), createAdmit(held.label)) as ValueState<T>;
+      const lender = createLender(this.cursor, valueVault(held.table), createAdmit(held.label), true);
+      return specialize(valueHandle)(
+        access,
+        this.here(held),
+        lender,
+        held.ttl !== undefined,
+      ) as ValueState<T>;
     });
   }
 
   list<T>(name: string, options?: KeyedStateOptions<T>): ListState<T> {
     return this.declare({ name, kind: "list", options }, (held) => {
       const access = held.ttl ? new ExpiringLists(held.table, held.ttl) : held.table;
-      const handle = specialize(listHandle)(access, this.here(held), createAdmit(held.label), new Cursor());
+      const admit = createAdmit(held.label);
+      const lender = new ListLender(this.cursor, held.table, admit, true);
+      const handle = specialize(listHandle)(access, this.here(held), admit, new Cursor(), lender);
       held.peek = (at) => access.read(at, false)?.items ?? [];
       held.settle = handle.settle;
       return handle.state as ListState<T>;
@@ -113,11 +129,13 @@ export class Keyed implements KeyedStore {
       } as const;
       held.peek = (at) =>
         new Map(Array.from(access.read(at, false)?.values ?? [], ([key, value]) => [fromKeyId(key), value]));
-      return specialize(mapHandle)(access, this.here(held), createAdmit(held.label), tools) as MapState<K, V>;
+      const admit = createAdmit(held.label);
+      const lender = createLender(this.cursor, mapVault(held.table), admit, true);
+      return specialize(mapHandle)(access, this.here(held), lender, admit, tools) as MapState<K, V>;
     });
   }
 
-  reducing<T>(name: string, reduce: (a: T, b: T) => T, options?: KeyedStateOptions<T>): FoldingState<T, T> {
+  reducing<T>(name: string, reduce: (a: T, b: T) => T, options?: KeyedStateOptions<T>): Fold<T, T> {
     return this.declare({ name, kind: "reducing", options, logic: reduce }, (held) => {
       checkFunction(held.label, "reduce", reduce);
       return this.folding(held, { add: reduce });
@@ -128,23 +146,31 @@ export class Keyed implements KeyedStore {
     name: string,
     aggregator: Aggregator<In, Acc, Out>,
     options?: KeyedStateOptions<Acc>,
-  ): FoldingState<In, Out> {
+  ): Fold<In, Out> {
     return this.declare({ name, kind: "aggregating", options, logic: aggregator }, (held) => {
       checkAggregator(held.label, aggregator);
       return this.folding(held, aggregator);
     });
   }
 
-  private folding<In, Out>(held: Held<Tables["value"]>, given: object): FoldingState<In, Out> {
-    const logic = given as Parameters<typeof foldingHandle>[4];
+  private folding<In, Out>(held: Held<Tables["value"]>, given: object): Fold<In, Out> {
+    const logic = given as Parameters<typeof foldingHandle>[5];
     const access = held.ttl ? specialize(expiringValues)(held.table, held.ttl) : held.table;
     const admit = createAdmit(held.label);
     held.peek = (at) => {
       const accumulator = access.get(at, false);
       return accumulator === undefined || !logic.result ? accumulator : logic.result(admit(accumulator));
     };
-    const handle = specialize(foldingHandle)(access, this.here(held), admit, createAdmit(held.label), logic);
-    return handle as FoldingState<In, Out>;
+    const lender = createLender(this.cursor, valueVault(held.table), admit, true);
+    const handle = specialize(foldingHandle)(
+      access,
+      this.here(held),
+      lender,
+      admit,
+      createAdmit(held.label),
+      logic,
+    );
+    return handle as Fold<In, Out>;
   }
 
   raw(name: string): RawKeyedState {
@@ -160,7 +186,7 @@ export class Keyed implements KeyedStore {
       namespace: 0,
       value: <T>(name: string) =>
         this.declare({ name, kind: "namespaced-value", logic: states }, (held) => {
-          return specialize(valueHandle)(held.table, here(held), admitAsIs) as ValueState<T>;
+          return specialize(valueHandle)(held.table, here(held), NO_LENDER, false) as ValueState<T>;
         }),
       list: <T>(name: string) =>
         this.declare({ name, kind: "namespaced-list", logic: states }, (held) => {

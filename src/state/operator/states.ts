@@ -6,6 +6,9 @@ import type { Address } from "../backend.ts";
 import { refusal } from "../errors.ts";
 import type { RowWriter } from "../format/rows.ts";
 import { listHandle } from "../keyed/handles.ts";
+import { createLender } from "../loans/lender.ts";
+import { ListLender } from "../loans/lists.ts";
+import { isObject } from "../loans/measure.ts";
 import { Cursor } from "../step-state.ts";
 
 /** What the store needs of one operator or broadcast state. */
@@ -21,6 +24,7 @@ const NO_KEY: Address = { key: 0, hash: 0, namespace: 0 };
 export function operatorList(
   restored: unknown[],
   admit: Admit,
+  cursor: Cursor,
 ): OperatorState & { handle: ListState<unknown> } {
   let items = restored;
   let changed = false;
@@ -40,7 +44,8 @@ export function operatorList(
     replace,
     remove: replace,
   };
-  const { state, settle } = listHandle(access, () => NO_KEY, admit, new Cursor());
+  const lender = new ListLender(cursor, access, admit, false);
+  const { state, settle } = listHandle(access, () => NO_KEY, admit, new Cursor(), lender);
   return {
     handle: state,
     size: () => items.length,
@@ -97,25 +102,30 @@ export function broadcastMap(
     changed = true;
     return values;
   };
+  const vault = {
+    read: (_: KeyId, id: KeyId) => values.get(id),
+    write: (_: KeyId, id: KeyId, value: unknown) => void values.set(id, value),
+  };
+  const lender = createLender(cursor, vault, admit, false);
   /** Outside `onBroadcast` a reader gets a copy, so that a change in place reaches no one. */
-  const lend = (value: unknown) => {
-    if (typeof value !== "object") return value;
+  const lend = (id: KeyId) => {
+    const value = values.get(id);
+    if (!isObject(value)) return value;
     if (!cursor.inBroadcast) return admit(value);
     changed = true;
-    return value;
+    return lender.lend(value, 0, id);
   };
   const put = (key: unknown, value: unknown) => {
     const id = toKeyId(key);
-    const own = typeof value === "object" && values.get(id) === value;
-    writable().set(typeof id === "string" ? detach(id) : id, own ? value : admit(value));
+    writable().set(typeof id === "string" ? detach(id) : id, lender.take(value, 0, id));
   };
   return {
     handle: {
-      get: (key) => lend(values.get(toKeyId(key))),
+      get: (key) => lend(toKeyId(key)),
       contains: (key) => values.has(toKeyId(key)),
       keys: () => Array.from(values.keys(), fromKeyId),
-      values: () => Array.from(values.values(), lend),
-      entries: () => Array.from(values, ([key, value]) => [fromKeyId(key), lend(value)]),
+      values: () => Array.from(values.keys(), lend),
+      entries: () => Array.from(values.keys(), (id) => [fromKeyId(id), lend(id)]),
       isEmpty: () => values.size === 0,
       put,
       putAll(entries) {

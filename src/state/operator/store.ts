@@ -105,7 +105,7 @@ export class OperatorStore implements OperatorStates, BroadcastStates {
 
   private declareList<T>(request: StateRequest, admitFor: (label: string) => Admit): ListState<T> {
     return this.declarations.declare(request, (declared) => {
-      const list = operatorList(this.takeItems(declared), admitFor(declared.label));
+      const list = operatorList(this.takeItems(declared), admitFor(declared.label), this.cursor);
       return this.hold(declared, list).handle as ListState<T>;
     });
   }

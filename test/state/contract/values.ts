@@ -74,16 +74,19 @@ export function valuesContract({ open, reopen }) {
     });
   });
 
-  test("a value outside the model is refused, by state and path, when written or snapshotted", async () => {
+  test("a value outside the model is refused, by state and path, when written or attached", async () => {
     const step = await open();
     step.at("a", ({ value, list }) => {
       expect(() => value.update({ on: [() => 1] })).toThrow(/State "value" of step "step".*\.on\[0\]/);
       expect(() => list.addAll([1, Symbol("no")])).toThrow('State "list"');
       expect([value.value(), list.get()]).toEqual([undefined, []]);
       value.update({});
-      value.value().later = new WeakMap();
     });
-    await expect(step.snapshot()).rejects.toThrow(/State "value" of step "step".*\.later/);
+    const attach = (name, part) =>
+      step.at("a", ({ value }) => Object.assign(value.value(), { [name]: part }));
+    attach("soon", () => 1);
+    await expect(step.snapshot()).rejects.toThrow(/State "value" of step "step".*\.soon/);
+    expect(() => attach("soon", new WeakMap())).toThrow(/State "value" of step "step".*\.soon/);
   });
 
   test("the whole value model survives a restore", async () => {

@@ -1,13 +1,14 @@
 // A handler may change in place what it reads from state, and so may attach an object that something else
 // holds. When its call ends, each value that it read is made the state's own again: a flat one is so already,
-// a small one is copied, and of a large one only the parts that the call reached.
+// a small one is searched for objects that it did not have, and a large one only where the call has been.
 
 import { specialize } from "../../base/specialize.ts";
 import type { Fields } from "../../codec/fields.ts";
 import type { KeyId } from "../../codec/key.ts";
 import type { Admit } from "../admit.ts";
 import type { Cursor, EndLoans } from "../step-state.ts";
-import { isFlat, isKnownLarge, isLarge, MAX_FIELDS } from "./measure.ts";
+import { isFlat, MAX_FIELDS, partsOf } from "./measure.ts";
+import { repair } from "./repair.ts";
 import { Watch } from "./watch.ts";
 
 /** Where a state's values are kept. `mapKey` is 0 where a key has just one. */
@@ -34,12 +35,15 @@ class Loan {
   value: object | undefined = undefined;
   key: KeyId = 0;
   mapKey: KeyId = 0;
+  /** What a small value had in it when it was lent, if that was looked at. */
+  parts: object[] | undefined = undefined;
   watch: Watch | undefined = undefined;
 }
 
-/** Whatever is not a call's first loan of a small value. */
+/** Whatever is not a call's first loan of a flat value. */
 class Ledger {
-  hasLarge = false;
+  /** Set by the first value that is nested or large. From then on each is looked into when it is lent. */
+  isWary = false;
   /** By what the handler was given. */
   readonly loans = new Map<unknown, Loan>();
   private readonly views = new Map<object, object>();
@@ -58,7 +62,8 @@ class Ledger {
     loan.value = value;
     loan.key = key;
     loan.mapKey = mapKey;
-    if (this.hasLarge && isKnownLarge(value)) {
+    loan.parts = this.isWary ? partsOf(value) : undefined;
+    if (this.isWary && loan.parts === undefined) {
       loan.watch = new Watch();
       given = loan.watch.view(value);
       this.views.set(value, given);
@@ -77,28 +82,58 @@ class Ledger {
       if (only !== undefined && loan.key !== only) continue;
       this.loans.delete(given);
       this.views.delete(loan.value as object);
-      if (!loan.watch?.end(this.admit)) this.reclaim(loan.value as object, loan.key, loan.mapKey);
+      this.reclaim(loan.value as object, loan);
     }
   }
 
-  reclaim(value: object, key: KeyId, mapKey: KeyId): void {
+  reclaim(value: object, { key, mapKey, parts, watch }: Loan): void {
     if (this.vault.read(key, mapKey) !== value) return;
-    const own = isFlat(value) && Object.isExtensible(value) ? value : (this.admit(value) as object);
-    if (own !== value) this.vault.write(key, mapKey, own);
-    if (isLarge(own)) this.hasLarge = true;
+    if (this.isOwn(value, parts, watch)) return;
+    this.isWary = true;
+    this.vault.write(key, mapKey, this.admit(value));
+  }
+
+  /** Replaces what was attached by copies, where that can be done in place. */
+  private isOwn(value: object, parts: Loan["parts"], watch: Loan["watch"]): boolean {
+    try {
+      if (watch) return watch.end(this.admit);
+      if (parts) return repair(value, parts, this.admit);
+    } catch {
+      // Copying the whole value refuses it again, with its full path.
+      return false;
+    }
+    this.isWary ||= partsOf(value) === undefined;
+    return isFlat(value);
   }
 }
 
 export function createLender(cursor: Cursor, vault: Vault, admit: Admit, keyed: boolean): Lender {
-  const made = specialize(lender)(cursor, new Loan(), new Ledger(vault, admit), MAX_FIELDS);
+  const made = specialize(lender)(cursor, new Loan(), new Ledger(vault, admit), MAX_FIELDS, partsOf);
   cursor.addLender(made.end, keyed);
   return made;
 }
 
-function lender(cursor: Cursor, first: Loan, ledger: Ledger, maxFields: number): Lender {
+function lender(
+  cursor: Cursor,
+  first: Loan,
+  ledger: Ledger,
+  maxFields: number,
+  look: typeof partsOf,
+): Lender {
   let hasMore = false;
+  const lendFirst: Lender["lend"] = (value, key, mapKey) => {
+    first.value = value;
+    first.key = key;
+    first.mapKey = mapKey;
+    return value;
+  };
   const lendMore = (value: object, key: KeyId, mapKey: KeyId) => {
     if (value === first.value) return value;
+    const parts = first.value === undefined && !hasMore ? look(value) : undefined;
+    if (parts !== undefined) {
+      first.parts = parts;
+      return lendFirst(value, key, mapKey);
+    }
     hasMore = true;
     return ledger.lend(value, key, mapKey);
   };
@@ -122,11 +157,9 @@ function lender(cursor: Cursor, first: Loan, ledger: Ledger, maxFields: number):
     release,
     lend(value, key, mapKey) {
       cursor.hasLoans = true;
-      if (first.value !== undefined || hasMore || ledger.hasLarge) return lendMore(value, key, mapKey);
-      first.value = value;
-      first.key = key;
-      first.mapKey = mapKey;
-      return value;
+      return first.value !== undefined || hasMore || ledger.isWary
+        ? lendMore(value, key, mapKey)
+        : lendFirst(value, key, mapKey);
     },
     take(value, key, mapKey) {
       if (holds(value, key, mapKey)) return value;
@@ -139,7 +172,7 @@ function lender(cursor: Cursor, first: Loan, ledger: Ledger, maxFields: number):
       const { value } = first;
       if (value !== undefined && (only === undefined || only === first.key)) {
         first.value = undefined;
-        if (!isSmallAndFlat(value)) ledger.reclaim(value, first.key, first.mapKey);
+        if (!isSmallAndFlat(value)) ledger.reclaim(value, first);
       }
       if (!hasMore) return;
       ledger.end(only);

@@ -1,10 +1,9 @@
 import type { Fields } from "../../codec/fields.ts";
 
-/** Copying this much takes a few microseconds. The unit is one item of an array. */
+/** Looking through this much takes a few microseconds. The unit is one item of an array. */
 const LARGE_WORK = 2048;
 const ENTRY_WORK = 4;
-const OBJECT_WORK = 4;
-const BYTES_PER_WORK = 16;
+const OBJECT_WORK = 16;
 /** An object with more properties than this is large. */
 export const MAX_FIELDS = LARGE_WORK / ENTRY_WORK;
 
@@ -17,9 +16,9 @@ export function isObject(value: unknown): value is object {
 
 /** `opaque` is an instance of a registered class, which may have private parts, or what cannot be stored. */
 export function formOf(value: object): "fields" | "array" | "map" | "set" | "leaf" | "opaque" {
+  if (Array.isArray(value)) return "array";
   const prototype = Object.getPrototypeOf(value);
   if (prototype === Object.prototype || prototype === null) return "fields";
-  if (prototype === Array.prototype) return "array";
   if (prototype === Map.prototype) return "map";
   if (prototype === Set.prototype) return "set";
   return prototype === Date.prototype || isBinary(value) ? "leaf" : "opaque";
@@ -51,40 +50,43 @@ export function isFlat(value: object): boolean {
   }
 }
 
-/** Whether it is a container that is too large to check or copy after each call. */
-export function isLarge(value: object): boolean {
-  if (large.has(value)) return true;
-  const form = formOf(value);
-  if (form === "leaf" || form === "opaque" || workLeft(value, LARGE_WORK) >= 0) return false;
+/**
+ * The objects inside a value, each before its own. `undefined` for a container that is too large to look
+ * through in each call.
+ */
+export function partsOf(value: object): object[] | undefined {
+  if (large.has(value)) return undefined;
+  const parts: object[] = [];
+  if (collect(value, parts, LARGE_WORK) >= 0) return parts;
+  if (formOf(value) === "opaque") return [];
   large.add(value);
-  return true;
+  return undefined;
 }
 
-export function isKnownLarge(value: object): boolean {
-  return large.has(value);
-}
-
-function workLeft(value: object, budget: number): number {
+/** Returns what is left of the budget. */
+function collect(value: object, parts: object[], budget: number): number {
   let left = budget - OBJECT_WORK;
   if (Array.isArray(value)) {
     left -= value.length;
-    for (let i = 0; i < value.length && left >= 0; i++)
-      if (isObject(value[i])) left = workLeft(value[i], left);
+    for (let i = 0; i < value.length && left >= 0; i++) {
+      if (isObject(value[i])) left = collectPart(value[i], parts, left);
+    }
   } else if (value instanceof Map || value instanceof Set) {
     left -= value.size * ENTRY_WORK;
-    for (const item of value.values()) {
-      if (left < 0) break;
-      if (isObject(item)) left = workLeft(item, left);
-    }
-  } else if (isBinary(value)) {
-    left -= Math.floor(value.byteLength / BYTES_PER_WORK);
-  } else {
+    if (value instanceof Set || left < 0) return left;
+    for (const item of value.values()) if (left >= 0 && isObject(item)) left = collectPart(item, parts, left);
+  } else if (!isBinary(value)) {
     for (const name in value) {
       left -= ENTRY_WORK;
       if (left < 0) break;
       const item = (value as Fields)[name];
-      if (isObject(item)) left = workLeft(item, left);
+      if (isObject(item)) left = collectPart(item, parts, left);
     }
   }
   return left;
+}
+
+function collectPart(part: object, parts: object[], budget: number): number {
+  parts.push(part);
+  return collect(part, parts, budget);
 }

@@ -20,7 +20,7 @@ import { HeapValueTable } from "./value-table.ts";
 
 const TABLES = { value: HeapValueTable, list: HeapListTable, map: HeapMapTable };
 /** Smaller tables stay in the processor's cache. */
-const PREFETCH_SIZE = 12_000;
+const PREFETCH_SIZE = 3000;
 
 interface Held {
   spec: TableSpec;

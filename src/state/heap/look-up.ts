@@ -26,7 +26,7 @@ export interface Finder {
 export const CONSTANTS = { NO_SLOT, INT_KEY, REF, EPOCH_SHIFT };
 
 export function finder(
-  shards: { byStripe: Shard[] },
+  shards: { only: Shard | undefined; byStripe: Shard[] },
   last: LookUp,
   namespaced: boolean,
   constants: typeof CONSTANTS,
@@ -34,8 +34,7 @@ export function finder(
   const { NO_SLOT, INT_KEY } = constants;
   const probe = (at: Address) => {
     const { key, hash } = at;
-    const { byStripe } = shards;
-    const shard = byStripe[Math.imul(hash >>> 16, byStripe.length) >>> 16];
+    const shard = shards.only ?? shards.byStripe[Math.imul(hash >>> 16, shards.byStripe.length) >>> 16];
     const { ints, mask } = shard;
     const isInt = typeof key === "number" && (key | 0) === key;
     let slot = shard.home(namespaced ? shard.mix(hash, at.namespace) : hash);
@@ -49,7 +48,7 @@ export function finder(
       if (namespaced && (shard.namespaces as Float64Array)[slot] !== at.namespace) continue;
       if (flags & INT_KEY ? isInt : (shard.keys as KeyId[])[slot] === key) break;
     }
-    last.shard = shard;
+    if (last.shard !== shard) last.shard = shard;
     last.slot = slot;
     last.key = key;
     if (namespaced) last.namespace = at.namespace;

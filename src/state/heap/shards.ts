@@ -33,6 +33,8 @@ export class Shards {
   byStripe: Shard[] = [EMPTY_SHARD];
   /** The same shards, by their index in `all`. */
   indexes = new Uint8Array(1);
+  /** Set until the first split. It spares a look-up two dependent reads. */
+  only: Shard | undefined = EMPTY_SHARD;
   /** The first stripe of each shard. */
   private readonly starts = [0];
   /** During a restore, how many entries each shard will get. */
@@ -102,6 +104,7 @@ export class Shards {
     const parts = starts.map((start, i) => this.create(start, sizes[i]));
     for (const [i, part] of parts.entries()) this.byStripe.fill(part, starts[i], starts[i + 1] ?? end);
     this.all.splice(index, 1, ...parts);
+    this.only = this.all.length === 1 ? parts[0] : undefined;
     this.starts.splice(index, 1, ...starts);
     for (let i = index; i < this.all.length; i++) this.indexes.fill(i, this.starts[i], this.endOf(i));
     this.moveFrom(old);

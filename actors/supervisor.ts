@@ -94,8 +94,7 @@ export class Supervisor implements AttemptOwner {
     await this.pool.prepare(spec);
     const storage = await this.host.openStorage(settings.checkpoint.location, { warn: this.#warnOfStore });
     if (spec.faults) {
-      this.drill = new Drill(spec.faults, this.host, 0);
-      this.drill.killWorker = () => void this.killWorker(0);
+      this.drill = new Drill(spec.faults, this.host, 0, () => void this.killWorker(0));
       this.drill.watchWrites(storage);
     }
     let opened: OpenedHistory | undefined;

@@ -26,7 +26,7 @@ export interface Place {
 export class Drill {
   attempt: number;
   /** What `die` does, where it is not this thread that dies. */
-  killWorker: (() => void) | undefined;
+  readonly killWorker: (() => void) | undefined;
   readonly #plan: FaultPlan;
   readonly #points: FaultPoint[];
   readonly #host: Clock & { faults?: FaultHost };
@@ -36,7 +36,13 @@ export class Drill {
   #failingWrites = 0;
   #tearsWrite = false;
 
-  constructor(plan: FaultPlan, host: Clock & { faults?: FaultHost }, attempt: number) {
+  constructor(
+    plan: FaultPlan,
+    host: Clock & { faults?: FaultHost },
+    attempt: number,
+    killWorker?: () => void,
+  ) {
+    this.killWorker = killWorker;
     this.#plan = plan;
     this.#points = plan.faults.map(pointOf);
     this.#host = host;
@@ -111,7 +117,7 @@ export class Drill {
   /** Makes each write to the storage a point. */
   watchWrites(storage: Storage): void {
     const write = storage.write.bind(storage);
-    storage.write = async (name, bytes) => {
+    const watched: Storage["write"] = async (name, bytes) => {
       this.reach("write");
       if (this.#failingWrites > 0) {
         this.#failingWrites--;
@@ -122,6 +128,7 @@ export class Drill {
       await write(name, bytes);
       if (isTorn) throw injected(`the write of ${storage.locate(name)} was cut off`);
     };
+    storage.write = watched;
   }
 
   #mayFire(fault: Fault, point: FaultPoint): boolean {

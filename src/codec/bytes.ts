@@ -16,8 +16,9 @@ export class ByteWriter {
   capacity: number;
 
   constructor(capacity = 256) {
-    this.buffer = Buffer.allocUnsafeSlow(capacity);
-    this.view = new DataView(this.buffer.buffer);
+    // From Node's pool, since most writers are short-lived and never outgrow it.
+    this.buffer = Buffer.allocUnsafe(capacity);
+    this.view = new DataView(this.buffer.buffer, this.buffer.byteOffset, capacity);
     this.capacity = capacity;
   }
 
@@ -122,7 +123,7 @@ export class ByteWriter {
 
   /** What was written, in a buffer of its own that can be transferred. The writer starts again, empty. */
   take(): Uint8Array<ArrayBuffer> {
-    const taken = new Uint8Array(new Uint8Array(this.buffer.buffer, 0, this.length));
+    const taken = new Uint8Array(new Uint8Array(this.buffer.buffer, this.buffer.byteOffset, this.length));
     this.length = 0;
     if (this.capacity > MAX_IDLE_CAPACITY) this.resize(MAX_IDLE_CAPACITY);
     return taken;

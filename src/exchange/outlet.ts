@@ -148,13 +148,14 @@ export class Outlet {
     this.#onlyFirstLane = routing.kind === "global";
 
     let turn = subtask;
+    let push: Push;
     switch (routing.kind) {
       case "key": {
         const laneOfGroup = Array.from(
           { length: keyGroups },
           (_, group) => lanes[ownerOf(group, keyGroups, lanes.length)],
         );
-        this.push = specialize(byKey)(
+        push = specialize(byKey)(
           routing.keyOf,
           syncKeyId,
           hashKey,
@@ -166,18 +167,18 @@ export class Outlet {
         break;
       }
       case "rebalance":
-        this.push = (record, time) => {
+        push = (record, time) => {
           turn = (turn + 1) % lanes.length;
           append(lanes[turn], record, time);
         };
         break;
       case "broadcast":
-        this.push = (record, time) => {
+        push = (record, time) => {
           for (const lane of lanes) append(lane, record, time);
         };
         break;
       case "custom":
-        this.push = (record, time) => {
+        push = (record, time) => {
           const chosen = routing.choose(record, lanes.length);
           if (!Number.isInteger(chosen)) {
             throw misuse(
@@ -188,8 +189,9 @@ export class Outlet {
         };
         break;
       default:
-        this.push = (record, time) => append(lanes[0], record, time);
+        push = (record, time) => append(lanes[0], record, time);
     }
+    this.push = push;
   }
 
   readonly watermark = (time: number): void => {

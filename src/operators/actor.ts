@@ -2,6 +2,7 @@ import type { LifecycleHandlers } from "../api/actor.ts";
 import { isThenable, misuse } from "../base/misuse.ts";
 import { specialize } from "../base/specialize.ts";
 import type { Cursor } from "../state/step-state.ts";
+import { andThen } from "../time/agenda.ts";
 import { Progress } from "../time/progress.ts";
 import type { UpstreamTime } from "../time/upstream.ts";
 import { ActorContext, type Scope } from "./actor-context.ts";
@@ -157,10 +158,8 @@ export function actor(
           return callUnkeyed(() => handlers.onSnapshot?.(info));
         },
         checkpointComplete: (id) => callUnkeyed(() => handlers.onCheckpointComplete?.(id)),
-        *end() {
-          yield* timers ? timers.end() : progress.end();
-          yield callUnkeyed(() => handlers.onEnd?.());
-        },
+        end: () =>
+          andThen(timers ? timers.end() : progress.end(), () => callUnkeyed(() => handlers.onEnd?.())),
         async close() {
           leave();
           await handlers.close?.();

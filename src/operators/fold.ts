@@ -7,6 +7,10 @@ import type { UpstreamTime } from "../time/upstream.ts";
 import { lateOutput } from "./late.ts";
 import type { OperatorDefinition, Push } from "./operator.ts";
 
+function* forEach<T>(items: Iterable<T>, step: (item: T) => void): Generator<void, void> {
+  for (const item of items) yield step(item);
+}
+
 const runningFold =
   (state: Fold<unknown, unknown>, emit: Push): Push =>
   (record, time) => {
@@ -52,14 +56,13 @@ export function aggregate<In, Acc, Out>(
         inputs: [specialize(silentFold)(state, progress, lateOutput(ctx, 0))],
         watermark: progress.advance,
         beforeSnapshot: progress.save,
-        *end() {
+        end() {
           progress.ended = true;
-          for (const { key, hash } of store.keys()) {
+          return forEach(store.keys(), ({ key, hash }) => {
             cursor.key = key;
             cursor.hash = hash;
             ctx.emit({ key: fromKeyId(key), value: state.current() }, progress.stamp());
-            yield;
-          }
+          });
         },
       };
     },

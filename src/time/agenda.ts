@@ -26,6 +26,16 @@ export function* fireUpTo(time: number, agenda: Agenda, pace: Pace): Firing {
   }
 }
 
+/**
+ * Takes the steps, and then one more. A generator function that is made for each operator would keep
+ * that operator, and all of its attempt, in memory until the next full garbage collection.
+ */
+export function* andThen(steps: Firing, last: () => Promise<void> | void): Firing {
+  yield* steps;
+  const pending = last();
+  if (pending) yield pending;
+}
+
 /** Wakes an operator by the wall clock, at the earliest of the times that it was set for. */
 export class Alarm {
   readonly #ctx: OperatorContext;

@@ -1,7 +1,7 @@
 import { specialize } from "../../base/specialize.ts";
 import { fromKeyId, type KeyId } from "../../codec/key.ts";
 import type { Cursor, KeyedStore } from "../../state/step-state.ts";
-import { Alarm, END_OF_TIME, type Firing, fireUpTo } from "../../time/agenda.ts";
+import { Alarm, andThen, END_OF_TIME, type Firing, fireUpTo } from "../../time/agenda.ts";
 import { EvenGrid, type Grid } from "../../time/grid.ts";
 import { Progress, untimedRecord } from "../../time/progress.ts";
 import { TimerQueue } from "../../time/timer-queue.ts";
@@ -167,10 +167,9 @@ function byProcessingTime(
   windows: Windows,
 ): Operator {
   const read = specialize(steadily)(ctx.recentNow);
-  const alarm = new Alarm(ctx, function* (): Firing {
-    yield* fireUpTo(read() - 1, windows, ctx.pace);
-    alarm.set(windows.next() + 1);
-  });
+  const alarm: Alarm = new Alarm(ctx, () =>
+    andThen(fireUpTo(read() - 1, windows, ctx.pace), () => alarm.set(windows.next() + 1)),
+  );
   alarm.set(windows.next() + 1);
   progress.emitsAtEnd = true;
   const add = specialize(addingNow)(windows, ctx.state.cursor, read, alarm);

@@ -95,7 +95,7 @@ export class Keyed implements KeyedStore {
   value<T>(name: string, options?: KeyedStateOptions<T>): ValueState<T> {
     return this.declare({ name, kind: "value", options }, (held) => {
       const access = held.ttl ? specialize(expiringValues)(held.table, held.ttl) : held.table;
-      held.peek = (at) => access.get(at, false);
+      offerPeek(held, (at) => access.get(at, false));
       const lender = createLender(this.cursor, valueVault(held.table), createAdmit(held.label), true);
       return specialize(valueHandle)(
         access,
@@ -112,7 +112,7 @@ export class Keyed implements KeyedStore {
       const admit = createAdmit(held.label);
       const lender = new ListLender(this.cursor, held.table, admit, true);
       const handle = specialize(listHandle)(access, this.here(held), admit, new Cursor(), lender);
-      held.peek = (at) => access.read(at, false)?.items ?? [];
+      offerPeek(held, (at) => access.read(at, false)?.items ?? []);
       held.settle = handle.settle;
       return handle.state as ListState<T>;
     });
@@ -127,8 +127,13 @@ export class Keyed implements KeyedStore {
         absent: ABSENT,
         alwaysLend: held.ttl?.refreshesOnRead ?? false,
       } as const;
-      held.peek = (at) =>
-        new Map(Array.from(access.read(at, false)?.values ?? [], ([key, value]) => [fromKeyId(key), value]));
+      offerPeek(
+        held,
+        (at) =>
+          new Map(
+            Array.from(access.read(at, false)?.values ?? [], ([key, value]) => [fromKeyId(key), value]),
+          ),
+      );
       const admit = createAdmit(held.label);
       const lender = createLender(this.cursor, mapVault(held.table), admit, true);
       return specialize(mapHandle)(access, this.here(held), lender, admit, tools) as MapState<K, V>;
@@ -157,10 +162,10 @@ export class Keyed implements KeyedStore {
     const logic = given as Parameters<typeof foldingHandle>[5];
     const access = held.ttl ? specialize(expiringValues)(held.table, held.ttl) : held.table;
     const admit = createAdmit(held.label);
-    held.peek = (at) => {
+    offerPeek(held, (at) => {
       const accumulator = access.get(at, false);
       return accumulator === undefined || !logic.result ? accumulator : logic.result(admit(accumulator));
-    };
+    });
     const lender = createLender(this.cursor, valueVault(held.table), admit, true);
     const handle = specialize(foldingHandle)(
       access,
@@ -309,4 +314,9 @@ export class Keyed implements KeyedStore {
   private settle(): void {
     for (const held of this.held) held.settle?.();
   }
+}
+
+/** V8 puts a function that is assigned straight to a property in old space, where it keeps its whole attempt alive. */
+function offerPeek(held: Pick<Held<never>, "peek">, peek: (at: Address) => unknown): void {
+  held.peek = peek;
 }

@@ -88,7 +88,10 @@ export class Database {
 
   put(key: ByteWriter, value: ByteWriter): void {
     const large = value.capacity > MAX_IDLE_CAPACITY;
-    this.putBytes(key, large ? value.take() : new Uint8Array(value.buffer.buffer, 0, value.length));
+    this.putBytes(
+      key,
+      large ? value.take() : new Uint8Array(value.buffer.buffer, value.buffer.byteOffset, value.length),
+    );
   }
 
   putBytes(key: ByteWriter | Uint8Array, value: Uint8Array): void {

@@ -13,6 +13,7 @@ export interface Difference {
 }
 
 const WHOLE = { depth: null, breakLength: Infinity, maxArrayLength: null, maxStringLength: null };
+const SORTED = { ...WHOLE, sorted: true };
 const SHOWN = 8;
 
 export const show = (value: unknown): string => inspect(value, { ...WHOLE, compact: true });
@@ -20,10 +21,10 @@ export const show = (value: unknown): string => inspect(value, { ...WHOLE, compa
 /** Equal for equal values, whatever the order of their properties and entries. */
 function fingerprint(value: unknown): string {
   if (typeof value === "string") return JSON.stringify(value);
-  if (typeof value === "number" && value !== 0) return String(value);
+  if (typeof value === "number") return Object.is(value, -0) ? "-0" : String(value);
   if (Array.isArray(value)) return `[${value.map(fingerprint)}]`;
   if (typeof value !== "object" || value === null || Object.getPrototypeOf(value) !== Object.prototype)
-    return inspect(value, { ...WHOLE, sorted: true });
+    return inspect(value, SORTED);
   const fields = Object.entries(value).map(
     ([name, field]) => `${JSON.stringify(name)}:${fingerprint(field)}`,
   );

@@ -10,6 +10,7 @@ import nexmark from "./groups/nexmark.ts";
 import operations from "./groups/operations.ts";
 import { postgres } from "./groups/postgres.ts";
 import state from "./groups/state.ts";
+import testing from "./groups/testing.ts";
 import time from "./groups/time.ts";
 import { CACHE } from "./harness/engines.ts";
 import { command, settings } from "./harness/settings.ts";
@@ -24,6 +25,7 @@ const groups: Record<string, Benchmark[]> = {
   awkward,
   latency,
   operations,
+  testing,
   servers: [kafka, postgres],
   cluster: [clusterMode],
 };

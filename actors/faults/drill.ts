@@ -58,18 +58,19 @@ export class Drill {
 
   /** Throws if a fault ends the attempt here. Returns true if the subtask is to miss its notice. */
   reach(point: FaultPoint, place?: Place): boolean {
-    const plan = this.#plan;
     if (this.#host.faults?.isDead?.()) throw injected("the thread is dead");
     this.#host.faults?.observe?.(point, place);
     const isLastChance = this.#isLastCheckpoint && point === "before-barrier";
     if (!isLastChance && !this.#points.includes(point)) return false;
+    const plan = this.#plan;
     const due: number[] = [];
-    plan.faults.forEach((fault, index) => {
+    for (let index = 0; index < plan.faults.length; index++) {
+      const fault = plan.faults[index];
       const isThere = this.#points[index] === point && concerns(fault, point, place);
-      if (!(isThere || isLastChance) || hasFired(plan, index)) return;
+      if (!(isThere || isLastChance) || hasFired(plan, index)) continue;
       if ((isThere && countVisit(plan, index) >= (fault.nth ?? 1)) || (isLastChance && fault.orAtEnd))
         due.push(index);
-    });
+    }
     let losesNotice = false;
     for (const index of due) {
       const fault = plan.faults[index];

@@ -151,10 +151,9 @@ export class Outlet {
     let push: Push;
     switch (routing.kind) {
       case "key": {
-        const laneOfGroup = Array.from(
-          { length: keyGroups },
-          (_, group) => lanes[ownerOf(group, keyGroups, lanes.length)],
-        );
+        const laneOfGroup: Lane[] = [];
+        for (let group = 0; group < keyGroups; group++)
+          laneOfGroup.push(lanes[ownerOf(group, keyGroups, lanes.length)]);
         push = specialize(byKey)(
           routing.keyOf,
           syncKeyId,
@@ -202,11 +201,12 @@ export class Outlet {
 
   flush(): void {
     const { watermark, idle } = this.#progress;
-    this.lanes.forEach((lane, index) => {
+    for (let index = 0; index < this.lanes.length; index++) {
+      const lane = this.lanes[index];
       // A subtask that no record can reach must not hold the watermark back further on.
       if (index > 0 && this.#onlyFirstLane) lane.flush(Number.NEGATIVE_INFINITY, true);
       else lane.flush(watermark, idle);
-    });
+    }
   }
 
   /** Sends a message to every receiver, after all records so far. */

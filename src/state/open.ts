@@ -33,9 +33,10 @@ export async function openStepState(options: StepStateOptions): Promise<StepStat
       // Operator state goes first, since a `checkpointed` function may write keyed state.
       const operatorWriting = operator.snapshot(request);
       cursor.endLoans();
-      const writing = [operatorWriting, keyed?.snapshot(request)];
-      await Promise.allSettled(writing);
-      const [operatorPart, keyedPart] = await Promise.all(writing);
+      const keyedWriting = keyed?.snapshot(request);
+      if (keyedWriting) await Promise.allSettled([operatorWriting, keyedWriting]);
+      const operatorPart = await operatorWriting;
+      const keyedPart = keyedWriting && (await keyedWriting);
       failed = false;
       const snapshot: SubtaskSnapshot = {};
       if (operatorPart) snapshot.operator = operatorPart;

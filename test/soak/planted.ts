@@ -1,84 +1,92 @@
+import { execFile } from "node:child_process";
 import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { ROOT, runSeeds } from "./processes.ts";
 import { runTrial } from "./trial.ts";
 
+const run = promisify(execFile);
+const TSC = join(ROOT, "node_modules/typescript/bin/tsc");
 const MOST_SEEDS = 5000;
 
-/** By name: a file of the build, what to find in it, and what to put there. */
+/** By name: a source file, what to find in it, and what to put there. */
 export const PLANTED_BUGS = {
-  "skip-alignment": ["src/checkpoint/alignment.js", /return this.#exactlyOnce && /, "return false && "],
+  "skip-alignment": ["src/checkpoint/alignment.ts", /return this.#exactlyOnce && /, "return false && "],
   "commit-early": [
-    "actors/attempt.js",
+    "actors/attempt.ts",
     /owner.drill\?.reach\("before-manifest"\);/,
     "this.#tellAll((worker) => worker.complete(this.number, checkpointId)); $&",
   ],
-  "skip-file-sync": ["src/checkpoint/stores/folder.js", /await this.#disk.syncFile\(temporary\);/, ""],
+  "skip-file-sync": ["src/checkpoint/stores/folder.ts", /await this.#disk.syncFile\(temporary\);/, ""],
   "skip-folder-sync": [
-    "src/checkpoint/stores/folder.js",
+    "src/checkpoint/stores/folder.ts",
     /await this.#disk.syncFolder\(dirname\(path\)\);/,
     "",
   ],
   "publish-before-data": [
-    "actors/checkpoint-draft.js",
+    "actors/checkpoint-draft.ts",
     /await this.flush\(\);/,
     "this.flush().catch(() => {});",
   ],
   "drop-timers-on-restore": [
-    "src/operators/actor-timers.js",
+    "src/operators/actor-timers.ts",
     /this.#onTimer = onTimer;/,
     "$& while (this.#event.queue.size > 0) this.#event.take(); this.#ctx.state.cursor.key = undefined;",
   ],
   "accept-stale-attempt": [
-    "actors/supervisor.js",
+    "actors/supervisor.ts",
     /this.#attempt\?.number === attempt && !this.#attempt.isOver/,
     "this.#attempt && !this.#attempt.isOver",
   ],
-  "forget-owed-commits": ["src/operators/sink.js", /of owed\)/, "of [])"],
+  "forget-owed-commits": ["src/operators/sink.ts", /of owed\)/, "of [])"],
   "commit-only-the-newest": [
-    "src/operators/sink.js",
+    "src/operators/sink.ts",
     /while \(pending.length > 0 && pending\[0\]/,
     "pending.splice(0, pending.length - 1); $&",
   ],
-  "end-again-after-restore": ["actors/subtask.js", /step.hadEnded \?/, "false ?"],
-  "forget-restored-end": ["actors/checkpoint-draft.js", /this.#hadEnded\[index\] \|\|/, ""],
+  "end-again-after-restore": ["actors/subtask.ts", /step.hadEnded \?/, "false ?"],
+  "forget-restored-end": ["actors/checkpoint-draft.ts", /this.#hadEnded\[index\] \|\|/, ""],
   "barrier-overtakes-records": [
-    "src/exchange/outlet.js",
-    /(sendAll\(message\) \{\s*)this.flush\(\);/,
+    "src/exchange/outlet.ts",
+    /(sendAll\(message.*\{\s*)this.flush\(\);/,
     "$1 if (message.kind !== 'barrier') this.flush();",
   ],
   "stale-source-position": [
-    "src/operators/source-input.js",
+    "src/operators/source-input.ts",
     /(beforeSnapshot[\s\S]*?)split.position = split.reader.position\(\);/,
     "$1 split.position ??= split.reader.position();",
   ],
-  "prune-files-in-use": ["src/checkpoint/store.js", /!inUse.some\(/, "!inUse.slice(1).some("],
+  "prune-files-in-use": ["src/checkpoint/store.ts", /!inUse.some\(/, "!inUse.slice(1).some("],
   "accept-aborted-snapshot": [
-    "src/checkpoint/coordinator.js",
+    "src/checkpoint/coordinator.ts",
     /\|\| phase.round.checkpointId !== event.checkpointId/,
     "",
   ],
   "acknowledge-before-durable": [
-    "src/checkpoint/journal.js",
+    "src/checkpoint/journal.ts",
     /await this.#write\(parts\)/,
     "written.resolve(); $&",
   ],
 };
 
-/** The file of the build as it is, and with the bug. Throws if the patch no longer applies. */
+/** The file as it is, and with the bug. Throws if the patch no longer applies. */
 export function patch([file, pattern, replacement]) {
-  const original = readFileSync(join(ROOT, "dist", file), "utf8");
+  const original = readFileSync(join(ROOT, file), "utf8");
   if (!pattern.test(original)) throw new Error(`${file} no longer holds ${pattern}.`);
   return { original, patched: original.replace(pattern, replacement) };
 }
 
-/** Returns the first seed that fails with the bug in the build under `scratch`, if there is one. */
+/** Returns the first seed that fails with the bug in the copy under `scratch`, if there is one. */
 async function firstFailure(scratch, bug) {
   const { original, patched } = patch(bug);
-  const path = join(scratch, "dist", bug[0]);
+  const path = join(scratch, bug[0]);
   let failed: { seed: number; failure: string; isLost?: boolean } | undefined;
   writeFileSync(path, patched);
+  // The real build joins modules into chunks, so the bug goes into the source.
+  await run(process.execPath, [TSC, "--noCheck", "--declaration", "false", "--incremental"], {
+    cwd: scratch,
+  });
   await runSeeds({ from: 1, to: MOST_SEEDS, root: scratch }, (outcome) => {
     if (outcome.failure !== undefined) failed = outcome;
     return !failed;
@@ -121,7 +129,7 @@ export async function runPlanted(names, processes) {
   const work = async () => {
     const scratch = mkdtempSync(join(tmpdir(), "weirflow-planted-"));
     try {
-      for (const part of ["package.json", "dist", "test/soak"])
+      for (const part of ["package.json", "tsconfig.json", "src", "actors", "test/soak"])
         cpSync(join(ROOT, part), join(scratch, part), { recursive: true });
       symlinkSync(join(ROOT, "node_modules"), join(scratch, "node_modules"), "junction");
       for (let name = waiting.shift(); name; name = waiting.shift()) {

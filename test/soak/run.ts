@@ -6,7 +6,7 @@ import { runSeeds } from "./processes.ts";
 const USAGE = `Runs random jobs under random faults, and compares what they commit with a model.
 
   npm run soak -- [--from 1] [--to 100000] [--processes <one for each core>]
-  npm run soak -- --planted [name ...]   patch each protocol bug into a copy of the build, and see it caught
+  npm run soak -- --planted [name ...]   patch each protocol bug into a copy of the source, and see it caught
 
 It goes on past a failing seed, and lists them all at the end. A range that was cut short goes on with --from.`;
 const PROGRESS_EVERY_MS = 10_000;

@@ -16,7 +16,7 @@ test.each([0, 20])(
   },
 );
 
-test("each planted bug still fits the build", () => {
+test("each planted bug still fits the source", () => {
   for (const bug of Object.values(PLANTED_BUGS)) {
     const { original, patched } = patch(bug);
     expect(patched).not.toBe(original);

@@ -36,6 +36,7 @@ export async function readOperatorPart(
 export async function restoreOperatorState(options: StepStateOptions): Promise<Map<string, OperatorContent>> {
   const { subtask, parallelism, discard } = options;
   const parts = options.restored?.subtasks.map(({ operator }) => operator) ?? [];
+  if (!parts.some(Boolean)) return new Map();
   const rescaled = parts.length !== parallelism;
   const wantedFrom = (index: number) => (name: string, kind: string) => {
     if (discard.includes(name)) return false;

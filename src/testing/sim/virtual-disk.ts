@@ -128,9 +128,8 @@ export class VirtualDisk implements Disk {
     this.#tree.remove(from);
   }
 
-  async #inner(path: string, apply: () => void): Promise<void> {
-    if (this.#mayBreak) await this.#change(path, apply);
-    else apply();
+  #inner(path: string, apply: () => void): Promise<void> {
+    return this.#mayBreak ? this.#change(path, apply) : new Promise((resolve) => resolve(apply()));
   }
 
   #change(path: string, apply: () => void): Promise<void> {

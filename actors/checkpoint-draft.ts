@@ -36,6 +36,7 @@ export class CheckpointDrafts {
   readonly #collected: BlobRef[][];
   /** By step. An early checkpoint can begin before this attempt has seen those steps end again. */
   readonly #hadEnded: boolean[];
+  readonly #sources: Set<number>[];
   #deadLetters: string[][] = [];
   #bytes = 0;
   #alignmentMs = 0;
@@ -55,6 +56,7 @@ export class CheckpointDrafts {
     this.#plan = plan;
     this.#attemptId = attemptId;
     this.#job = job;
+    this.#sources = sourcesOf(plan.steps);
     this.#states = plan.steps.map(() => []);
     this.#newlyCollected = plan.steps.map(() => []);
     this.#collected = restored.map((step) => step?.collected ?? []);
@@ -81,16 +83,17 @@ export class CheckpointDrafts {
     const plan = this.#plan;
     const history = this.#history;
     const writer = this.#writerOf(round.checkpointId);
-    const sources = sourcesOf(plan.steps);
+    const sources = this.#sources;
     const steps: StepSnapshot[] = [];
     for (const [index, { id, kind, stateful }] of plan.steps.entries()) {
       if (!stateful) continue;
       const added = this.#newlyCollected[index].splice(0);
-      this.#collected[index] = await history.appended(this.#collected[index], added, writer);
+      if (added.length > 0)
+        this.#collected[index] = await history.appended(this.#collected[index], added, writer);
       steps.push({
         id,
         kind,
-        ...(this.#job.sourceDigests[index] && { sourceDigest: this.#job.sourceDigests[index] }),
+        sourceDigest: this.#job.sourceDigests[index],
         ended:
           this.#hadEnded[index] ||
           [...sources[index]].every((source) => round.endedSources.includes(plan.chainOf[source])),

@@ -123,13 +123,21 @@ export function joinByWindow<Left, Right, Type extends JoinType, Out>(
     right,
   );
   const lend = createCopier();
-  const results = groups.flatMap(function* ({ value }) {
+  const results = groups.flatMap(({ value }) => {
     const [lefts, rights] = value.map((records, side) =>
       records.length === 0 && outer[1 - side] ? [undefined] : records,
     );
-    for (const one of lefts) for (const other of rights) yield join(lend(one) as never, lend(other) as never);
+    return pairs(lefts, rights, (one, other) => join(lend(one) as never, lend(other) as never));
   });
   return withLate(results, groups);
+}
+
+function* pairs<Out>(
+  lefts: unknown[],
+  rights: unknown[],
+  join: (left: unknown, right: unknown) => Out,
+): Generator<Out> {
+  for (const left of lefts) for (const right of rights) yield join(left, right);
 }
 
 export function enrichWithLatest<T, Row, Out>(

@@ -1,5 +1,7 @@
 import type { ListState } from "../api/state.ts";
 import type { KeyId } from "../codec/key.ts";
+import type { Cursor } from "../state/step-state.ts";
+import { andThen, type Firing } from "../time/agenda.ts";
 import type { Operator, OperatorContext } from "./operator.ts";
 
 const HELD = "$held";
@@ -21,18 +23,6 @@ export function holdUntilCaughtUp(
   // Passing a watermark on would make the held records late.
   let heldWatermark: number | undefined;
 
-  function* release(key: KeyId | undefined, hash: number): Generator<Promise<void> | undefined, void> {
-    cursor.key = key;
-    cursor.hash = hash;
-    const records = held.get();
-    held.clear();
-    for (const [record, time] of records) {
-      cursor.key = key;
-      cursor.hash = hash;
-      yield onRecord(record, time);
-    }
-  }
-
   return {
     ...inner,
     inputs: [
@@ -43,15 +33,35 @@ export function holdUntilCaughtUp(
       if (!holding) inner.watermark?.(time);
       else if (!Number.isNaN(time)) heldWatermark = time;
     },
-    *caughtUp(side) {
-      if (side !== BROADCAST_SIDE) return;
+    caughtUp(side) {
+      if (side !== BROADCAST_SIDE) return undefined;
       holding = false;
-      if (!byKey) yield* release(undefined, 0);
-      else for (const { key, hash } of byKey.scan(HELD)) yield* release(key, hash);
-      const time = heldWatermark;
-      if (time !== undefined) ctx.pace.enqueue(() => inner.watermark?.(time));
-      // Waiting holds the operator, which is what makes it look at its backlog.
-      yield Promise.resolve();
+      const keys = byKey ? byKey.scan(HELD) : [{ key: undefined, hash: 0 }];
+      return andThen(release(keys, cursor, held, onRecord), () => {
+        const time = heldWatermark;
+        if (time !== undefined) ctx.pace.enqueue(() => inner.watermark?.(time));
+        // Waiting holds the operator, which is what makes it look at its backlog.
+        return Promise.resolve();
+      });
     },
   };
+}
+
+function* release(
+  keys: Iterable<{ key: KeyId | undefined; hash: number }>,
+  cursor: Cursor,
+  held: ListState<[unknown, number]>,
+  onRecord: (record: unknown, time: number) => Promise<void> | undefined,
+): Firing {
+  for (const { key, hash } of keys) {
+    cursor.key = key;
+    cursor.hash = hash;
+    const records = held.get();
+    held.clear();
+    for (const [record, time] of records) {
+      cursor.key = key;
+      cursor.hash = hash;
+      yield onRecord(record, time);
+    }
+  }
 }

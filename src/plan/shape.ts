@@ -57,12 +57,20 @@ export function differenceOf(
       return `step ${index + 1} is ${name(wanted)} ${first}, but ${name(found)} ${second}`;
     }
     for (const field of Object.keys(wanted) as (keyof StepShape)[]) {
-      if (wanted[field] === found[field]) continue;
+      if (field === "inputs" ? areSameInputs(wanted.inputs, found.inputs) : wanted[field] === found[field])
+        continue;
       const [here, there] = [JSON.stringify(wanted[field]), JSON.stringify(found[field])];
-      if (here !== there) {
-        return `${name(wanted)} has ${field} ${here} ${first}, but ${there} ${second}`;
-      }
+      return `${name(wanted)} has ${field} ${here} ${first}, but ${there} ${second}`;
     }
   }
   return undefined;
+}
+
+function areSameInputs(inputs: InputShape[], others: InputShape[]): boolean {
+  const isSame = ({ from, output, side, routing }: InputShape, at: number) =>
+    from === others[at].from &&
+    output === others[at].output &&
+    side === others[at].side &&
+    routing === others[at].routing;
+  return inputs.length === others.length && inputs.every(isSame);
 }

@@ -6,7 +6,12 @@ import { fileURLToPath } from "node:url";
 export const ROOT = fileURLToPath(new URL("../../", import.meta.url));
 const JITI = join(ROOT, "node_modules/jiti/lib/jiti-cli.mjs");
 /** A seed leaves megabytes of garbage, and each core has a process of its own. */
-const V8_FLAGS = ["--min-semi-space-size=64", "--max-semi-space-size=64", "--single-threaded-gc"];
+const V8_FLAGS = [
+  "--min-semi-space-size=64",
+  "--max-semi-space-size=64",
+  "--single-threaded-gc",
+  "--no-allocation-site-pretenuring",
+];
 /** The simulator sees a job that hangs in virtual time, but not code that never returns. */
 const HUNG_AFTER_MS = 300_000;
 

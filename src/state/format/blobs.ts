@@ -53,11 +53,15 @@ export class BlobPacker {
   async finish(states: readonly Section[][]): Promise<{ blobs: BlobRef[]; sections: Section[][] }> {
     if (this.open.length > 0) this.flush();
     const all = await Promise.all(this.blobs);
-    const used = [...new Set(states.flat().map(([blob]) => blob))].sort((a, b) => a - b);
-    const indexes = new Map(used.map((blob, index) => [blob, index]));
+    const isUsed = all.map(() => false);
+    for (const state of states) for (const section of state) isUsed[section[0]] = true;
+    const blobs: BlobRef[] = [];
+    const indexes = all.map((blob, at) => (isUsed[at] ? blobs.push(blob) - 1 : -1));
     return {
-      blobs: used.map((blob) => all[blob]),
-      sections: states.map((state) => state.map(([blob, ...rest]) => [indexes.get(blob) as number, ...rest])),
+      blobs,
+      sections: states.map((state) =>
+        state.map((section) => section.with(0, indexes[section[0]]) as Section),
+      ),
     };
   }
 

@@ -69,18 +69,33 @@ export function fixedWindows(tools: WindowTools, grid: Grid): Windows {
     if (hasStatuses) statuses.clear();
   }
 
-  return {
-    add(record, time) {
-      let taken = false;
-      for (let end = grid.endAfter(time); grid.startOf(end) <= time; end += overlapStep) {
-        if (end > now.closedEnd) {
-          addTo(end, record);
-          taken = true;
-        }
-        if (overlapStep === Number.POSITIVE_INFINITY) break;
+  function addToEach(record: unknown, time: number): boolean {
+    let taken = false;
+    for (let end = grid.endAfter(time); grid.startOf(end) <= time; end += overlapStep) {
+      if (end > now.closedEnd) {
+        addTo(end, record);
+        taken = true;
       }
-      return taken;
-    },
+    }
+    return taken;
+  }
+
+  /** Most records fall into the window of the one before, and a look-up need not wait for a division. */
+  const latest = { start: Number.POSITIVE_INFINITY, end: Number.NEGATIVE_INFINITY };
+
+  function addToOne(record: unknown, time: number): boolean {
+    if (time < latest.start || time >= latest.end) {
+      latest.end = grid.endAfter(time);
+      latest.start = grid.startOf(latest.end);
+      if (time < latest.start) return false;
+    }
+    if (latest.end <= now.closedEnd) return false;
+    addTo(latest.end, record);
+    return true;
+  }
+
+  return {
+    add: overlapStep === Number.POSITIVE_INFINITY ? addToOne : addToEach,
     next: () => Math.min(due.next, closing.next + lateness) - 1,
     fire: () => (due.next <= closing.next + lateness ? fireDue() : close()),
     changed: {

@@ -9,6 +9,7 @@ import latency from "./groups/latency.ts";
 import nexmark from "./groups/nexmark.ts";
 import operations from "./groups/operations.ts";
 import { postgres } from "./groups/postgres.ts";
+import scaling from "./groups/scaling.ts";
 import state from "./groups/state.ts";
 import testing from "./groups/testing.ts";
 import time from "./groups/time.ts";
@@ -26,6 +27,7 @@ const groups: Record<string, Benchmark[]> = {
   latency,
   operations,
   testing,
+  scaling,
   servers: [kafka, postgres],
   cluster: [clusterMode],
 };

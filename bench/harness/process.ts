@@ -110,6 +110,17 @@ export class EngineProcess {
       throw this.failure(`ended with ${this.child.exitCode ?? this.child.signalCode}`);
   }
 
+  /** Waits for the end. The peak is that of the last look, at most 10 ms before it. */
+  async costToEnd(): Promise<{ ms: number; mb: number }> {
+    let mb = 0;
+    const look = () => {
+      if (this.child.exitCode === null && this.child.signalCode === null) mb = this.peakRssMb() || mb;
+    };
+    const timer = setInterval(look, 10);
+    await this.finished().finally(() => clearInterval(timer));
+    return { ms: this.elapsedMs(), mb };
+  }
+
   async end(signal: NodeJS.Signals): Promise<void> {
     this.child.kill(signal);
     await this.closed;

@@ -9,6 +9,7 @@ import type { BackendChoice, Cursor, StepStateOptions } from "../step-state.ts";
 import { type Budget, splitBudget } from "./budget.ts";
 import { Cache } from "./cache.ts";
 import { Compactor } from "./compactor.ts";
+import { Compression } from "./compression.ts";
 import { Database } from "./database.ts";
 import { exportRows } from "./export.ts";
 import {
@@ -71,6 +72,7 @@ class RocksBackend implements KeyedBackend {
   private readonly database: Database;
   private readonly cache: Cache;
   private readonly compactor: Compactor;
+  private readonly compression: Compression;
   private readonly held = new Map<string, Held>();
   /** The files of the previous snapshot, and how many writes the database had taken by then. */
   private previous: { files: Files; writes: number } | undefined = undefined;
@@ -86,6 +88,7 @@ class RocksBackend implements KeyedBackend {
     this.budget = budget;
     this.database = new Database(library, join(folder, "db"), budget);
     this.cache = new Cache(budget.cacheBytes, cursor, this.database);
+    this.compression = new Compression(this.database, budget.memtableBytes);
     const { subtask, keyGroups, parallelism } = options;
     this.compactor = new Compactor(this.database, keyGroups, keyGroupRange(subtask, keyGroups, parallelism));
   }
@@ -174,6 +177,7 @@ class RocksBackend implements KeyedBackend {
         return { name: spec.name, id: table.id, heads: sizes[i], oldest: String(table.oldest) };
       });
       if (writes === knownWrites) return { tables, writes };
+      this.compression.review();
       await this.compactor.tidy(held.map(({ table }) => table));
       await database.checkpoint(path);
       cache.undo = undefined;

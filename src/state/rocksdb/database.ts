@@ -50,6 +50,8 @@ export class Database {
   /** Puts, removals and compactions on request, since it was opened. */
   writes = 0;
   removals = 0;
+  /** Of all values put. */
+  valueBytes = 0;
   /** While it is set, it is told what each write replaces. */
   journal: Journal | undefined = undefined;
   private readonly open: () => Handle;
@@ -96,6 +98,7 @@ export class Database {
 
   putBytes(key: ByteWriter | Uint8Array, value: Uint8Array): void {
     this.beforeWrite(key);
+    this.valueBytes += value.length;
     this.handle.putSync(key, value);
   }
 
@@ -142,6 +145,21 @@ export class Database {
 
   property(name: string): number {
     return this.handle.getDBIntProperty(`rocksdb.${name}`) ?? 0;
+  }
+
+  /** Whether new files are compressed. The database keeps this with its files. */
+  get compresses(): boolean {
+    return this.handle.compression.algorithm !== "none";
+  }
+
+  set compresses(on: boolean) {
+    this.handle.setCompression(on ? "lz4" : "none");
+  }
+
+  /** Of the files that have not been compacted yet. NaN if there are none. */
+  newestCompressionRatio(): number {
+    const ratio = Number(this.handle.getDBProperty("rocksdb.compression-ratio-at-level0"));
+    return ratio > 0 ? ratio : Number.NaN;
   }
 
   async compact(range?: { start: Uint8Array; end: Uint8Array }): Promise<void> {

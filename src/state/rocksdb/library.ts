@@ -16,6 +16,9 @@ export interface Handle {
   removeSync(key: unknown): void;
   getRange(options: object): Iterable<{ key: unknown; value: unknown }>;
   getDBIntProperty(name: string): number | undefined;
+  getDBProperty(name: string): string | undefined;
+  readonly compression: { algorithm: string };
+  setCompression(algorithm: "lz4" | "none"): void;
   compact(range?: object): Promise<void>;
   createCheckpoint(path: string): Promise<void>;
   close(): void;

@@ -4,6 +4,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { replayPart } from "#src/state/backends";
 import { restoredParts } from "#src/state/format/restore";
+import { Compression } from "#src/state/rocksdb/compression";
 import { allKinds, contents, fill, holding, useBackend } from "../../state/contract/setup.ts";
 import { blobsOf, HEAP, range, sizeOf } from "../../state/harness.ts";
 import { useRocksDb } from "./backends.ts";
@@ -221,4 +222,49 @@ test("closing, also during a snapshot or after a failed restore, leaves no datab
     await expect(open(allKinds(), { restored, ...options })).rejects.toThrow("is gone");
   }
   expect([workFolders(), getRegistryStatus()]).toEqual([[], []]);
+});
+
+test("compression is off while values do not shrink, and on again once they do", () => {
+  const database = {
+    compresses: true,
+    valueBytes: 0,
+    ratio: 3,
+    newestCompressionRatio: () => database.ratio,
+  };
+  const compression = new Compression(database, 1);
+  const after = (bytes, ratio) => {
+    Object.assign(database, { valueBytes: database.valueBytes + bytes, ratio });
+    compression.review();
+    return database.compresses;
+  };
+  const seen = [
+    after(50, 3),
+    after(1, Number.NaN),
+    after(1, 1),
+    after(50, 1),
+    after(100, 1),
+    after(2, 1),
+    after(9, 2),
+  ];
+  expect(seen).toEqual([true, true, false, false, true, true, true]);
+});
+
+test("values that do not shrink turn compression off, and are restored", async () => {
+  const step = await open();
+  const values = range(3000).map(() => randomBytes(1000));
+  const isOff = (snapshot) =>
+    blobsOf(snapshot).some(({ file }) =>
+      Buffer.from(world.blobs.get(file)).includes(" compression=kNoCompression"),
+    );
+  let restored = await step.snapshot();
+  expect(isOff(restored)).toBe(false);
+  for (let round = 0; !isOff(restored); round++) {
+    expect(round).toBeLessThan(20);
+    for (const [key, bytes] of values.entries()) step.at(key, ({ value }) => value.update(bytes));
+    restored = await step.snapshot();
+  }
+  const next = await open(allKinds(), { restored });
+  expect(values.filter((bytes, key) => !bytes.equals(next.at(key, ({ value }) => value.value())))).toEqual(
+    [],
+  );
 });

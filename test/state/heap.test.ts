@@ -166,3 +166,21 @@ test("a snapshot holds its moment while the table is split, and lists survive it
   step.maintain();
   expect(wrong(step, (key) => (key < 40_000 ? [] : [key, -key]))).toEqual([]);
 });
+
+test("megabytes that are written early keep their place after a removal of the same key", async () => {
+  const world = new World();
+  const text = (key, round) => `${round} ${key}`.padEnd(3000);
+  const step = await filled(world, 6000, (key) => text(key, 0));
+  await step.snapshot();
+  const change = (round) => {
+    for (const key of range(2000)) step.at(key, (count) => [count.clear(), count.update(text(key, round))]);
+  };
+  change(1);
+  world.onBreathe = () => {
+    world.onBreathe = () => {};
+    change(2);
+  };
+  const next = await world.open(counter, { restored: await step.snapshot(), parallelism: 2 });
+  const isRight = (key) => next.at(key, (count) => count.value()) === text(key, key < 2000 ? 1 : 0);
+  expect(range(6000).filter((key) => !isRight(key))).toEqual([]);
+});

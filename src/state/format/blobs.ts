@@ -6,24 +6,38 @@ import type { Chunk, RowReader } from "./rows.ts";
 
 const BLOB_BYTES = 2 * 1024 * 1024;
 
+/**
+ * Where blobs are put together. A caller with large snapshots keeps it: buffers that outlive the young
+ * generation bring on full garbage collections, whose threads take the cores from processing.
+ */
+export class BlobBuffers {
+  readonly open = new ByteWriter();
+  readonly apart = new ByteWriter();
+
+  /** One huge value must not cost its size for good. */
+  get isWorthKeeping(): boolean {
+    return this.open.capacity + this.apart.capacity <= 8 * BLOB_BYTES;
+  }
+}
+
 /** Packs the chunks of any number of states into few blobs, for one snapshot. */
 export class BlobPacker {
   private readonly request: Pick<SnapshotRequest, "write">;
   private readonly blobs: (BlobRef | Promise<BlobRef>)[];
   private readonly open: ByteWriter;
+  private readonly apart: ByteWriter;
+  private readonly apartChunks: { end: number; firstGroup: number; lastGroup: number }[] = [];
 
-  /**
-   * `earlier` holds the blobs that sections kept from the previous snapshot refer to. `open` is where a blob
-   * is put together. A caller with large snapshots keeps it: buffers that outlive the young generation bring
-   * on full garbage collections, whose threads take the cores from processing.
-   */
+  /** `earlier` holds the blobs that sections kept from the previous snapshot refer to. */
   constructor(
     request: Pick<SnapshotRequest, "write">,
     earlier: readonly BlobRef[] = [],
-    open = new ByteWriter(),
+    { open, apart } = new BlobBuffers(),
   ) {
     this.open = open;
+    this.apart = apart;
     open.length = 0;
+    apart.length = 0;
     this.request = request;
     this.blobs = [...earlier];
   }
@@ -42,6 +56,28 @@ export class BlobPacker {
       this.open.raw(bytes);
       if (this.open.length >= BLOB_BYTES) this.flush();
     }
+  }
+
+  /**
+   * For chunks that span many key groups. They get blobs of their own, so that a subtask can skip the
+   * others that are not for it. Call `endApart` before going on to another state.
+   */
+  addApart(sections: Section[], chunks: readonly Chunk[]): void {
+    for (const { bytes, firstGroup, lastGroup } of chunks) {
+      this.apart.raw(bytes);
+      this.apartChunks.push({ end: this.apart.length, firstGroup, lastGroup });
+      if (this.apart.length < BLOB_BYTES) continue;
+      if (this.open.length > 0) this.flush();
+      this.endApart(sections);
+    }
+  }
+
+  endApart(sections: Section[]): void {
+    const chunks = this.apartChunks.splice(0).map(({ end, ...groups }, i, all) => {
+      return { bytes: this.apart.buffer.subarray(all[i - 1]?.end ?? 0, end), ...groups };
+    });
+    this.add(sections, chunks);
+    this.apart.length = 0;
   }
 
   /** Resolves once few enough blobs are still being written that it is worth encoding more. */

@@ -1,13 +1,12 @@
 import type { BlobRef } from "../../checkpoint/manifest.ts";
-import { ByteWriter } from "../../codec/bytes.ts";
 import type { ColumnCodec } from "../../codec/column.ts";
 import { hashKey } from "../../codec/key.ts";
 import type { BackendSnapshot, KeyedBackend, PartRequest, TableSpec, Tables } from "../backend.ts";
 import { inState, stateLabel } from "../errors.ts";
-import { BlobPacker } from "../format/blobs.ts";
+import { BlobBuffers, BlobPacker } from "../format/blobs.ts";
 import { byteLength, type Section, type StoredRows } from "../format/layout.ts";
 import type { Replay, RestoredPart } from "../format/restore.ts";
-import { createRowCodec } from "../format/rows.ts";
+import { type Chunk, createRowCodec } from "../format/rows.ts";
 import { keyGroupRange } from "../key-groups.ts";
 import type { StepStateOptions } from "../step-state.ts";
 import { type Budget, FIRST_SLICE_WORK, SLICE_WORK, TableCapture } from "./capture.ts";
@@ -43,7 +42,7 @@ export class HeapBackend implements KeyedBackend {
   private readonly held = new Map<string, Held>();
   /** The blobs of the previous snapshot. */
   private blobs: BlobRef[] = [];
-  private readonly openBlob = new ByteWriter();
+  private buffers = new BlobBuffers();
   private sliceWork = FIRST_SLICE_WORK;
   private closed = false;
 
@@ -105,7 +104,7 @@ export class HeapBackend implements KeyedBackend {
       const options = { full: !base, horizon: tables[i].horizon, codec: state.codec, keyGroups };
       return { state, base, sections, capture: new TableCapture(state.table, options) };
     });
-    const packer = new BlobPacker(request, this.blobs, this.openBlob);
+    const packer = new BlobPacker(request, this.blobs, this.buffers);
     try {
       const budget = { left: this.sliceWork };
       for (const { state, capture, sections } of jobs) {
@@ -116,6 +115,7 @@ export class HeapBackend implements KeyedBackend {
     }
     const { blobs, sections } = await packer.finish(jobs.map((job) => job.sections));
     this.blobs = blobs;
+    if (!this.buffers.isWorthKeeping) this.buffers = new BlobBuffers();
     const rows = jobs.map(({ state, base, capture }, i) => {
       state.stored = capture
         ? extend(base, capture, sections[i])
@@ -133,13 +133,15 @@ export class HeapBackend implements KeyedBackend {
     budget: Budget,
   ) {
     try {
-      for (const _ of capture.write(budget, (chunks) => packer.add(sections, chunks))) {
+      const take = (chunks: Chunk[]) => packer.add(sections, chunks);
+      for (const _ of capture.write(budget, take, (chunks) => packer.addApart(sections, chunks))) {
         await packer.room();
         await this.options.breathe();
         if (this.closed) throw new Error("The state was closed while its snapshot was being written.");
         this.sliceWork = Math.min(SLICE_WORK, Math.ceil(this.sliceWork * 1.1));
         budget.left = this.sliceWork;
       }
+      packer.endApart(sections);
     } catch (error) {
       throw inState(stateLabel(this.options.stepId, name), error);
     }

@@ -18,6 +18,8 @@ export interface Budget {
   left: number;
 }
 
+type Take = (chunks: Chunk[]) => void;
+
 export interface CaptureOptions {
   /** Write every entry, and not only the changed ones. */
   full: boolean;
@@ -79,8 +81,11 @@ export class TableCapture implements Capture {
     }
   }
 
-  /** Gives the rows to `take`, in the order of a restore. Yields whenever the budget is spent. */
-  *write(budget: Budget, take: (chunks: Chunk[]) => void): Generator<void> {
+  /**
+   * Gives the rows to `take`, in the order of a restore, and those that were written early to `takeEarly`,
+   * which may put them off. Yields whenever the budget is spent.
+   */
+  *write(budget: Budget, take: Take, takeEarly: Take): Generator<void> {
     const { table, inOrder, removed } = this;
     for (let i = 0; i < removed.length; i += 3) {
       inOrder.at(removed[i], removed[i + 1] as number, removed[i + 2] as number);
@@ -88,6 +93,8 @@ export class TableCapture implements Capture {
       budget.left -= POINTER_WORK;
       if (budget.left <= 0) yield;
     }
+    // An address that was removed and added again may be among the early rows.
+    take(inOrder.finish());
     // A split on the way moves entries only to this shard's place or later ones.
     const shards = table.shards.all;
     for (let index = 0; index < shards.length; index++) {
@@ -95,13 +102,14 @@ export class TableCapture implements Capture {
       while (shards[index].pending > 0) {
         this.writeSome(shards[index], budget);
         take(inOrder.chunks.splice(0));
+        if (this.early) takeEarly(this.early.chunks.splice(0));
         if (budget.left <= 0) yield;
       }
     }
     if (this.failure) throw this.failure.error;
     take(inOrder.finish());
     for (const chunk of this.early?.finish() ?? []) {
-      take([chunk]);
+      takeEarly([chunk]);
       budget.left -= chunk.bytes.length / 4;
       if (budget.left <= 0) yield;
     }

@@ -62,7 +62,7 @@ test("a clock follows the splits of a source that has threads of its own", async
   const twoSplits = {
     identity: "two",
     connect: () => ({
-      splits: () => [1000, 1].map((position) => ({ id: `${position}`, position })),
+      splits: () => [1, 1000].map((position) => ({ id: `${position}`, position })),
       open: ({ position }) =>
         fromArray([position, position + 1])
           .connect()

@@ -24,8 +24,8 @@ function itemsAt(shard: Shard, slot: number): unknown[] {
   }
   const { numbers } = shard.blocks as Blocks;
   const start = shard.blockAt(slot);
-  const items: number[] = [];
-  for (let i = 0, length = shard.lengthAt(slot); i < length; i++) items.push(numbers[start + i]);
+  const items = new Array<number>(shard.lengthAt(slot));
+  for (let i = 0; i < items.length; i++) items[i] = numbers[start + i];
   return items;
 }
 
@@ -70,7 +70,8 @@ export class HeapListTable extends HeapTable implements ListTable {
   append(at: Address, item: unknown, stamp: number): void {
     const slot = this.finder.find(at);
     if (slot < 0) {
-      this.replace(at, [item], Number.isNaN(stamp) ? undefined : [stamp]);
+      const added = this.insert(at);
+      this.fill(this.last.shard, added, [item], Number.isNaN(stamp) ? undefined : [stamp]);
       return;
     }
     const { shard } = this.last;

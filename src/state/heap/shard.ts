@@ -47,7 +47,8 @@ export class Shard {
 
   /** `capacity` is a power of two, from 2. */
   constructor(capacity: number, load: number, seed: number, namespaced: boolean) {
-    this.ints = new Int32Array(capacity * 4);
+    // A fresh page that is read before it is written faults twice, and interrupts the other cores.
+    this.ints = new Int32Array(capacity * 4).fill(0);
     this.numbers = new Float64Array(this.ints.buffer);
     this.namespaces = namespaced ? new Float64Array(capacity) : undefined;
     this.capacity = capacity;

@@ -12,13 +12,14 @@ export interface TableOptions {
 }
 
 /** A shard that is full at this size or above is split, so that growing never takes long. */
-const SPLIT_SIZE = 100_000;
+const SPLIT_SIZE = 50_000;
 /**
  * The first split comes sooner and makes more parts. A snapshot is written shard by shard, so that after a
  * rescale each subtask reads only the shards that it needs.
  */
 const FIRST_SPLIT = { size: 32_768, parts: 4 };
 export const MAX_SHARDS = 128;
+const DENSE_SHARDS = 16;
 const MAX_STRIPES = 8192;
 const SMALLEST_CAPACITY = 16;
 
@@ -124,7 +125,9 @@ export class Shards {
   private create(start: number, size: number): Shard {
     if (size === 0) return EMPTY_SHARD;
     // Limits differ so that shards, which fill evenly, do not all grow at the same moment.
-    const load = this.byStripe.length === 1 ? 0.5 : 0.5 + 0.25 * ((start * 0.618034) % 1);
+    const spread = this.byStripe.length === 1 ? 0.5 : (start * 0.618034) % 1;
+    // Only a large table trades longer probes for memory.
+    const load = this.all.length < DENSE_SHARDS ? 0.4 + 0.2 * spread : 0.5 + 0.25 * spread;
     let capacity = SMALLEST_CAPACITY;
     while (Math.floor(capacity * load) < size) capacity *= capacity < 1024 ? 4 : 2;
     return new Shard(capacity, load, this.options.seed, this.options.namespaced);

@@ -11,8 +11,3 @@ export function keysMeantBy(text: string): KeyId[] {
   }
   return keys;
 }
-
-export function matchesKey(text: string): (key: unknown) => boolean {
-  const keys = keysMeantBy(text);
-  return (key) => key !== undefined && keys.includes(toKeyId(key));
-}

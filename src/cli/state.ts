@@ -1,9 +1,11 @@
 import { createReadStream } from "node:fs";
-import { inspect } from "node:util";
 import type { Command } from "commander";
 import { messageOf, WeirflowError } from "../base/errors.ts";
 import { formatNumber } from "../base/format.ts";
+import { inspectWhole } from "../base/inspect-whole.ts";
+import { fromKeyId } from "../codec/key.ts";
 import type { ExportLine, StateEntry } from "../state-tools/lines.ts";
+import { keysMeantBy } from "./key-text.ts";
 import { table, writeLines } from "./output.ts";
 
 const SNAPSHOT = "a savepoint, a checkpoint folder, or one manifest in it";
@@ -13,30 +15,19 @@ async function tools() {
   return { ...library, ...json };
 }
 
-const show = (value: unknown) =>
-  inspect(value, {
-    depth: null,
-    breakLength: Infinity,
-    compact: true,
-    maxArrayLength: null,
-    maxStringLength: null,
-  });
-
 function addressOf(entry: StateEntry): string {
   const place = ["keyGroup", "subtask", "namespace"].flatMap((field) =>
     field in entry ? `${field} ${entry[field as keyof StateEntry]}` : [],
   );
-  return [`${entry.step}/${entry.state}`, ...("key" in entry ? [show(entry.key)] : []), ...place].join("  ");
+  return [
+    `${entry.step}/${entry.state}`,
+    ...("key" in entry ? [inspectWhole(entry.key)] : []),
+    ...place,
+  ].join("  ");
 }
 
-async function* mapLines<T>(
-  items: AsyncIterable<T>,
-  toLine: (item: T) => string | undefined,
-): AsyncGenerator<string> {
-  for await (const item of items) {
-    const line = toLine(item);
-    if (line !== undefined) yield line;
-  }
+async function* mapLines<T>(items: AsyncIterable<T>, toLine: (item: T) => string): AsyncGenerator<string> {
+  for await (const item of items) yield toLine(item);
 }
 
 async function* linesOf(file: string): AsyncGenerator<string> {
@@ -107,11 +98,12 @@ export function addStateCommands(program: Command): void {
     .option("--json", "print a line of superjson for each entry")
     .action(async (snapshot: string, step: string | undefined, name: string | undefined, { key, json }) => {
       const { readState, toJsonLine } = await tools();
-      const { matchesKey } = await import("./key-text.ts");
-      const isWanted = key === undefined ? () => true : matchesKey(key);
-      const toLine = json ? toJsonLine : (entry: StateEntry) => `${addressOf(entry)}  ${show(entry.value)}`;
-      const entries = readState(snapshot, { step, state: name, opaque: true });
-      await writeLines(mapLines(entries, (entry) => (isWanted(entry.key) ? toLine(entry) : undefined)));
+      const keys = key === undefined ? undefined : keysMeantBy(key).map(fromKeyId);
+      const toLine = json
+        ? toJsonLine
+        : (entry: StateEntry) => `${addressOf(entry)}  ${inspectWhole(entry.value)}`;
+      const entries = readState(snapshot, { step, state: name, keys, opaque: true });
+      await writeLines(mapLines(entries, toLine));
     });
 
   state
@@ -131,7 +123,7 @@ export function addStateCommands(program: Command): void {
             const { before, after } = difference;
             const entries = [before, after].filter((entry) => entry !== undefined);
             const sign = before && after ? "~" : after ? "+" : "-";
-            return `${sign} ${addressOf(entries[0])}  ${entries.map(({ value }) => show(value)).join(" -> ")}`;
+            return `${sign} ${addressOf(entries[0])}  ${entries.map(({ value }) => inspectWhole(value)).join(" -> ")}`;
           }),
         );
       },

@@ -1,23 +1,24 @@
 import type { StepSnapshot } from "../checkpoint/manifest.ts";
 import { ByteReader } from "../codec/bytes.ts";
 import type { ReadOptions } from "../codec/classes.ts";
-import { fromKeyId, type KeyId } from "../codec/key.ts";
+import { fromKeyId, hashKey, type KeyId, toKeyId } from "../codec/key.ts";
 import { readValue } from "../codec/value.ts";
-import type { Address } from "../state/backend.ts";
 import { replayPart } from "../state/backends.ts";
 import { storedStates } from "../state/compare.ts";
 import type { BlobSource } from "../state/format/blobs.ts";
 import { restoredParts } from "../state/format/restore.ts";
-import type { RowSink } from "../state/format/rows.ts";
 import { keyGroupOf } from "../state/key-groups.ts";
 import { KEYED_KINDS, type KeyedKind } from "../state/kinds.ts";
 import { readOperatorPart } from "../state/operator/restore.ts";
+import { type Held, HeldRows } from "./held-rows.ts";
 import type { StateEntry, StateLine } from "./lines.ts";
 
 export interface StoredState {
   line: StateLine;
   step: StepSnapshot;
   keyGroups: number;
+  /** If given, only entries with one of these keys are read. */
+  keys: Set<KeyId> | undefined;
   io: BlobSource & { readOptions: ReadOptions };
 }
 
@@ -37,71 +38,59 @@ export function sliceCount({ line, step, keyGroups }: StoredState): number {
   return Math.min(keyGroups, Math.max(1, Math.ceil(bytes / SLICE_BYTES)));
 }
 
-export function readEntries(state: StoredState, slice: Slice): Promise<StateEntry[]> {
-  if (state.line.kind in KEYED_KINDS) return readKeyed(state, slice);
-  if (slice.index > 0) return Promise.resolve([]);
-  return state.line.kind === "collected" ? readCollected(state) : readOperator(state);
-}
-
-/** One address's content. A value is a list of one; a list's items are keyed by their place. */
-interface Held {
-  key: KeyId;
-  hash: number;
-  namespace: number;
-  parts: Map<KeyId, [value: unknown, stamp: number]>;
-}
-
-async function readKeyed({ line, step, keyGroups, io }: StoredState, slice: Slice): Promise<StateEntry[]> {
-  const held = new Map<string, Held>();
-  const nameOf = ({ key, namespace }: Address) => `${namespace} ${typeof key} ${key}`;
-  const partsAt = (at: Address) => {
-    const found = held.get(nameOf(at)) ?? {
-      key: at.key,
-      hash: at.hash,
-      namespace: at.namespace,
-      parts: new Map(),
-    };
-    held.set(nameOf(at), found);
-    return found.parts;
-  };
-  const sink: RowSink = {
-    remove: (at) => held.delete(nameOf(at)),
-    set: (at, value, stamp) => partsAt(at).set(0, [value, stamp]),
-    append: (at, item, stamp) => partsAt(at).set(partsAt(at).size, [item, stamp]),
-    put: (at, mapKey, value, stamp) => partsAt(at).set(mapKey, [value, stamp]),
-    unset: (at, mapKey) => partsAt(at).delete(mapKey),
-  };
-  const discard = storedStates(step).flatMap(({ name }) => (name === line.state ? [] : name));
-  for (const part of restoredParts({
-    restored: step,
-    subtask: slice.index,
-    parallelism: slice.count,
-    keyGroups,
-    discard,
-  })) {
-    await replayPart(part, io, () => sink);
+/** The slices that hold the state, or only those that hold the wanted keys. */
+export function slicesOf(state: StoredState): Slice[] {
+  const { line, keys, keyGroups } = state;
+  if (keys && line.kind in KEYED_KINDS) {
+    const groups = new Set([...keys].map((key) => keyGroupOf(hashKey(key), keyGroups)));
+    return [...groups].map((index) => ({ index, count: keyGroups }));
   }
+  const count = sliceCount(state);
+  return Array.from({ length: count }, (_, index) => ({ index, count }));
+}
 
+export async function readEntries(state: StoredState, slice: Slice): Promise<StateEntry[]> {
+  const { line, keys } = state;
+  const hasKeys = line.kind in KEYED_KINDS ? line.kind !== "raw" : line.kind === "broadcast";
+  if (keys && !hasKeys) return [];
+  if (line.kind in KEYED_KINDS) return readKeyed(state, slice);
+  if (slice.index > 0) return [];
+  if (line.kind === "collected") return readCollected(state);
+  const entries = await readOperator(state);
+  return keys ? entries.filter(({ key }) => keys.has(toKeyId(key))) : entries;
+}
+
+export async function countEntries(state: StoredState): Promise<number> {
+  const read = state.line.kind in KEYED_KINDS ? replay : readEntries;
+  let count = 0;
+  for (const slice of slicesOf(state)) count += (await read(state, slice)).length;
+  return count;
+}
+
+async function readKeyed(state: StoredState, slice: Slice): Promise<StateEntry[]> {
+  const { line, keyGroups } = state;
   const { shape, namespaced } = KEYED_KINDS[line.kind as KeyedKind];
-  const toEntry = ({ key, hash, namespace, parts }: Held): StateEntry => {
-    const values = [...parts].map(([mapKey, [value]]) =>
-      shape === "map" ? [fromKeyId(mapKey), value] : value,
-    );
-    const stamps = [...parts.values()].map(([, stamp]) => stamp);
-    return {
-      step: line.step,
-      state: line.state,
-      ...(line.kind === "raw" ? { keyGroup: keyGroupOf(hash, keyGroups) } : { key: fromKeyId(key) }),
-      ...(namespaced && { namespace }),
-      value: shape === "value" ? values[0] : values,
-      ...(line.ttlClock &&
-        !stamps.every(Number.isNaN) && { refreshedAt: shape === "value" ? stamps[0] : stamps }),
-    };
+  const toEntry = ({ key, hash, namespace, values, stamps, places }: Held): StateEntry => {
+    const { step, state } = line;
+    const address = line.kind === "raw" ? { keyGroup: keyGroupOf(hash, keyGroups) } : { key: fromKeyId(key) };
+    const entry = { step, state, ...address } as StateEntry;
+    if (namespaced) entry.namespace = namespace;
+    if (places) entry.value = Array.from(places, ([mapKey, place]) => [fromKeyId(mapKey), values[place]]);
+    else entry.value = shape === "value" ? values[0] : values;
+    const times = places && line.ttlClock ? Array.from(places.values(), (place) => stamps[place]) : stamps;
+    if (line.ttlClock && !times.every(Number.isNaN)) entry.refreshedAt = shape === "value" ? times[0] : times;
+    return entry;
   };
-  return [...held.values()]
-    .filter(({ parts }) => parts.size > 0)
-    .sort(byAddress)
-    .map(toEntry);
+  return (await replay(state, slice)).sort(byAddress).map(toEntry);
+}
+
+async function replay({ line, step, keyGroups, keys, io }: StoredState, slice: Slice): Promise<Held[]> {
+  const rows = new HeldRows(keys);
+  const discard = storedStates(step).flatMap(({ name }) => (name === line.state ? [] : name));
+  const share = { subtask: slice.index, parallelism: slice.count };
+  for (const part of restoredParts({ restored: step, ...share, keyGroups, discard }))
+    await replayPart(part, io, () => rows);
+  return rows.all();
 }
 
 function byAddress(a: Held, b: Held): number {

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { WeirflowError } from "../base/errors.ts";
+import { badOption } from "../base/options.ts";
 import { journalFiles } from "../checkpoint/journal.ts";
 import { openSnapshot } from "../checkpoint/open-snapshot.ts";
 import { toKeyId } from "../codec/key.ts";
@@ -8,7 +9,7 @@ import { storedStates } from "../state/compare.ts";
 import type { KeyedLayout } from "../state/format/layout.ts";
 import type { ReplaySource } from "../state/format/restore.ts";
 import { COLLECTED, type ExportLine, type LineKind, type StateEntry, type StateLine } from "./lines.ts";
-import { readEntries, type StoredState, sliceCount } from "./read-entries.ts";
+import { countEntries, readEntries, type StoredState, sliceCount, slicesOf } from "./read-entries.ts";
 
 /** A savepoint's folder, a checkpoint folder (its newest checkpoint), or one manifest in it. */
 export type Location = string | URL;
@@ -21,9 +22,14 @@ export interface StateFilter {
 export interface ReadStateOptions extends StateFilter {
   /** Gives class instances as `OpaqueInstance`, so that the job's classes need not be registered. */
   opaque?: boolean;
+  /** Only the entries with one of these keys. Little else is read. */
+  keys?: readonly unknown[];
 }
 
-async function open(location: Location, { step: onlyStep, state: onlyState, opaque }: ReadStateOptions) {
+async function open(location: Location, options: ReadStateOptions) {
+  const { step: onlyStep, state: onlyState, opaque } = options;
+  if (options.keys !== undefined && !Array.isArray(options.keys)) throw badOption("keys must be an array.");
+  const keys = options.keys && new Set(options.keys.map((key) => toKeyId(key)));
   const { store, manifest } = await openSnapshot(toLocation(location, "The checkpoint or savepoint"));
   const kept: ReplaySource["kept"] = new Map();
   const io = { read: store.read.bind(store), breathe: async () => {}, readOptions: { opaque }, kept };
@@ -42,7 +48,7 @@ async function open(location: Location, { step: onlyStep, state: onlyState, opaq
       return { step: step.id, state: name, kind: kind as LineKind, version, ...(ttlClock && { ttlClock }) };
     });
     if (step.collected.length > 0) lines.push({ step: step.id, state: COLLECTED, kind: "collected" });
-    return lines.map((line): StoredState => ({ line, step, keyGroups: manifest.keyGroups, io }));
+    return lines.map((line): StoredState => ({ line, step, keyGroups: manifest.keyGroups, keys, io }));
   });
   const states = all.filter(
     ({ line }) => (onlyStep ?? line.step) === line.step && (onlyState ?? line.state) === line.state,
@@ -59,8 +65,7 @@ async function open(location: Location, { step: onlyStep, state: onlyState, opaq
 }
 
 async function* entriesOf(state: StoredState): AsyncGenerator<StateEntry> {
-  const count = sliceCount(state);
-  for (let index = 0; index < count; index++) yield* await readEntries(state, { index, count });
+  for (const slice of slicesOf(state)) yield* await readEntries(state, slice);
 }
 
 export interface StateListing {
@@ -78,8 +83,7 @@ export async function listState(location: Location): Promise<StateListing> {
   try {
     const listed: StateListing["states"] = [];
     for (const state of states) {
-      let entries = 0;
-      for await (const _ of entriesOf(state)) entries++;
+      const entries = await countEntries(state);
       listed.push({ ...state.line, parallelism: state.step.subtasks.length, entries });
     }
     const { jobName: job, checkpointId, timestamp, finished, keyGroups } = manifest;
@@ -145,8 +149,8 @@ export interface StateDifference {
 function byName(entries: StateEntry[]): Map<string, StateEntry> {
   return new Map(
     entries.map((entry, place) => {
-      const key = "key" in entry ? toKeyId([entry.key]) : (entry.keyGroup ?? place);
-      return [`${entry.namespace} ${key}`, entry];
+      const key = "key" in entry ? toKeyId(entry.key) : (entry.keyGroup ?? place);
+      return [`${entry.namespace} ${typeof key} ${key}`, entry];
     }),
   );
 }

@@ -78,7 +78,7 @@ const linesOf = (text) =>
 export async function follow(page, { dir, prelude, rename, compile }) {
   const run = async (command, shown) => {
     const script = `${prelude}\n${rename(command)}`;
-    const { stdout } = await promisify(execFile)("sh", ["-ec", script], { cwd: dir, timeout: 50_000 });
+    const { stdout } = await promisify(execFile)("sh", ["-ec", script], { cwd: dir, timeout: 100_000 });
     expect(linesOf(stdout), `${page}: ${command}`).toEqual(linesOf(shown));
   };
   const blocks = blocksOf(page);

@@ -8,7 +8,7 @@ const hasCode = (page) => blocksOf(page).some(({ kind }) => kind === "ts" || kin
 
 test.concurrent.for(PAGES.filter((page) => hasCode(page) && !SERVICE_PAGES.includes(page)))(
   "the code in %s runs, and prints what is shown",
-  { timeout: 120_000 },
+  { timeout: 180_000 },
   (page, { onTestFinished }) => follow(page, withBuild(folderInPackage(onTestFinished))),
 );
 

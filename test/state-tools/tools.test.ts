@@ -104,6 +104,26 @@ test("state is bootstrapped from data", async () => {
   ]);
 });
 
+test("chosen keys are read from keyed and broadcast state, and from no other", async () => {
+  const from = join(tempDir(), "seed");
+  const entry = (state, kind, key) => ({ step: "s", state, kind, key, value: 1 });
+  const keys = [7, "7", 7n, { id: 7 }, 8];
+  await importState(
+    [
+      ...keys.flatMap((key) => [entry("keyed", "value", key), entry("rules", "broadcast", key)]),
+      { step: "s", state: "items", kind: "operator-list", value: 7 },
+    ],
+    from,
+  );
+  const found = await all(readState(from, { keys: [7, { id: 7 }, "absent"] }));
+  expect(found.map(({ state, key }) => `${state} ${JSON.stringify(key)}`).sort()).toEqual([
+    "keyed 7",
+    'keyed {"id":7}',
+    "rules 7",
+    'rules {"id":7}',
+  ]);
+});
+
 test("large state is read in slices, each entry once", async () => {
   const [before, after] = [join(tempDir(), "before"), join(tempDir(), "after")];
   const entry = (key) => ({ step: "s", state: "v", key, value: `${key}`.padEnd(5000) });
@@ -185,16 +205,15 @@ test.each([
   ["record-count", "1000 records"],
   ["raw-state", "500 distinct ids"],
 ])("the %s example is right after a crash and a rescale", async (name, answer) => {
+  // Faults, since on a busy machine the job might end before a call to its handle arrives.
+  const crash = { kind: "die", at: "after-manifest" };
+  const faults = [crash, { ...crash, nth: 2, parallelism: 2 }];
+  const options = { parallelism: 3, checkpoint: { dir: tempDir(), every: 20 }, faults };
   const script = `
-    import { once } from "node:events";
-    import { startJob } from "weirflow";
-    const job = startJob("examples/${name}/job.ts", { parallelism: 3, checkpoint: { dir: ${JSON.stringify(tempDir())}, every: 20 } });
-    await once(job, "checkpoint");
-    await job.killWorker();
-    await job.rescale(2);
-    await job.result;`;
-  expect(await node(["--input-type=module", "-e", script], { cwd: ROOT }).done).toMatchObject({
-    code: 0,
-    stdout: `${answer}\n`,
-  });
+    import { runJob } from "weirflow";
+    const { restarts } = await runJob("examples/${name}/job.ts", ${JSON.stringify(options)});
+    console.log(restarts, "restarts");`;
+  const { stdout } = await node(["--input-type=module", "-e", script], { cwd: ROOT }).done;
+  // print() is at-least-once.
+  expect([...new Set(stdout.split("\n"))]).toEqual([answer, "2 restarts", ""]);
 });

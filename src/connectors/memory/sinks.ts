@@ -1,6 +1,6 @@
-import { inspect } from "node:util";
 import type { Sink } from "../../api/sink.ts";
 import type { EngineSink } from "../../api/stream.ts";
+import { inspectWhole } from "../../base/inspect-whole.ts";
 import { ByteWriter } from "../../codec/bytes.ts";
 import { writeValue } from "../../codec/value.ts";
 
@@ -25,18 +25,9 @@ export function collect(): EngineSink {
   };
 }
 
-const WHOLE_ON_ONE_LINE = {
-  depth: null,
-  breakLength: Infinity,
-  compact: true,
-  maxArrayLength: null,
-  maxStringLength: null,
-};
-
 /** Writes a line for each record to standard output: at once, and so at least once. */
 export function print<T>(format?: (record: T) => string): Sink<T> {
-  const textOf =
-    format ?? ((record: T) => (typeof record === "string" ? record : inspect(record, WHOLE_ON_ONE_LINE)));
+  const textOf = format ?? ((record: T) => (typeof record === "string" ? record : inspectWhole(record)));
   return {
     borrowsRecords: format === undefined,
     open: (ctx) => ({ write: (record) => ctx.print(`${textOf(record)}\n`) }),

@@ -1,0 +1,14 @@
+import { inspect } from "node:util";
+
+const WHOLE = {
+  depth: null,
+  breakLength: Infinity,
+  compact: true,
+  maxArrayLength: null,
+  maxStringLength: null,
+};
+
+/** A value as Node shows it, on one line and with nothing left out. */
+export function inspectWhole(value: unknown): string {
+  return inspect(value, WHOLE);
+}

@@ -12,7 +12,8 @@ export function withJob(command: Command): Command {
   return command
     .argument("<job>", "a .ts, .js or .mjs file that exports a job")
     .argument("[args...]", "the job's arguments, after --, as --name value")
-    .usage("<job> [options] [-- --name value ...]");
+    .usage("<job> [options] [-- --name value ...]")
+    .showHelpAfterError("(The job's own arguments go after --, as in: job.ts -- --name value)");
 }
 
 /** Gives a command the flags that say how a job runs. */

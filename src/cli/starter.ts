@@ -79,7 +79,7 @@ export async function writeStarter(dir: string): Promise<Record<"written" | "kep
         ...(existsSync(join(dir, "node_modules/weirflow"))
           ? []
           : [`npm install weirflow@${sourceOfPackage()}`]),
-        "npm install --save-dev vitest",
+        "npm install --save-dev vitest typescript @types/node",
         "npx vitest run job.test.ts",
         "npx weirflow run job.ts --ui",
       ]

@@ -1,5 +1,6 @@
 import { inspect } from "node:util";
 import { formatCount } from "../../base/format.ts";
+import { inspectWhole } from "../../base/inspect-whole.ts";
 
 /** By name, such as a sink's id: what was committed there, in any order. */
 export type Outputs = Record<string, readonly unknown[]>;
@@ -12,11 +13,14 @@ export interface Difference {
   extra: unknown[];
 }
 
-const WHOLE = { depth: null, breakLength: Infinity, maxArrayLength: null, maxStringLength: null };
-const SORTED = { ...WHOLE, sorted: true };
+const SORTED = {
+  depth: null,
+  breakLength: Infinity,
+  maxArrayLength: null,
+  maxStringLength: null,
+  sorted: true,
+};
 const SHOWN = 8;
-
-export const show = (value: unknown): string => inspect(value, { ...WHOLE, compact: true });
 
 /** Equal for equal values, whatever the order of their properties and entries. */
 function fingerprint(value: unknown): string {
@@ -59,7 +63,7 @@ export function differencesOf(expected: Outputs, found: Outputs): Difference[] {
 
 export function listDifference({ missing, extra }: Difference): string[] {
   return Object.entries({ missing, extra }).flatMap(([label, records]) => {
-    const shown = records.slice(0, SHOWN).map((record) => show(record).slice(0, 200));
+    const shown = records.slice(0, SHOWN).map((record) => inspectWhole(record).slice(0, 200));
     if (records.length > SHOWN) shown.push(`and ${records.length - SHOWN} more`);
     return records.length > 0
       ? `  ${formatCount(records.length, "record")} ${label}: ${shown.join(", ")}`

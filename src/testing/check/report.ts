@@ -1,9 +1,10 @@
 import type { Fault } from "../../api/faults.ts";
 import { WeirflowError } from "../../base/errors.ts";
+import { inspectWhole } from "../../base/inspect-whole.ts";
 import type { SimulateOptions } from "../sim/options.ts";
 import type { Schedule } from "../sim/simulation.ts";
 import { formatTimeline, type TraceEntry } from "../sim/trace.ts";
-import { type Difference, show } from "./compare.ts";
+import type { Difference } from "./compare.ts";
 
 const DIAGNOSES = {
   unrepeatable:
@@ -50,9 +51,9 @@ function replayLine(given: SimulateOptions, schedule: Schedule): string {
     if (Object.hasOwn(schedule, name) || value === undefined) return [];
     return ["args", "from"].includes(name) || typeof value === "object" || typeof value === "function"
       ? name
-      : `${name}: ${show(value)}`;
+      : `${name}: ${inspectWhole(value)}`;
   });
-  const scheduled = Object.entries(schedule).map(([name, value]) => `${name}: ${show(value)}`);
+  const scheduled = Object.entries(schedule).map(([name, value]) => `${name}: ${inspectWhole(value)}`);
   return `await simulate(job, { ${[...named, ...scheduled].join(", ")} });`;
 }
 

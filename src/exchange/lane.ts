@@ -33,9 +33,7 @@ export class Lane {
   readonly rows = new RowWriter();
   /** For the records that are not rows: `records` if they leave the thread, and else `localRecords`. */
   readonly records: ColumnEncoder;
-  readonly keys: ColumnEncoder;
   localRecords: unknown[] = [];
-  localKeys: KeyId[] = [];
   /** A 32-bit integer key is known from its hash, so a batch has keys only once it has had another kind. */
   hasKeys = false;
   /** Changed only while the batch is empty. */
@@ -48,6 +46,8 @@ export class Lane {
   /** The batch is full at this count. */
   limit = 0;
   readonly #options: LaneOptions;
+  /** Encoded only as the batch leaves: the last may belong to a record that is then refused. */
+  #keys: KeyId[] = [];
   #credit = FIRST_CREDIT;
   #capacity = 0;
   #stalled = false;
@@ -58,7 +58,6 @@ export class Lane {
     this.#options = options;
     this.local = options.local;
     this.records = options.records;
-    this.keys = options.keys;
     this.#review();
   }
 
@@ -66,14 +65,9 @@ export class Lane {
   addKey(key: KeyId): void {
     if (!this.hasKeys) {
       this.hasKeys = true;
-      for (let at = 0; at < this.count; at++) this.#setKey(at, intKeyOf(this.hashes[at]));
+      for (let at = 0; at < this.count; at++) this.#keys[at] = intKeyOf(this.hashes[at]);
     }
-    this.#setKey(this.count, key);
-  }
-
-  #setKey(at: number, key: KeyId): void {
-    if (this.local) this.localKeys[at] = key;
-    else this.keys.add(key);
+    this.#keys[this.count] = key;
   }
 
   grant(amount: number): void {
@@ -95,18 +89,14 @@ export class Lane {
       count,
       cost,
       rows: this.rows.take(learner.shapes, this.local),
-      records: this.#take(this.records, this.localRecords),
-      keys: this.hasKeys ? this.#take(this.keys, this.localKeys) : undefined,
+      records: this.#takeLoose(),
+      keys: this.hasKeys ? this.#takeKeys() : undefined,
       keyPlace: this.keyPlace,
       hashes: keyed && count > 0 ? this.hashes.slice(0, count) : undefined,
       times: timed && count > 0 ? this.times.slice(0, 2 * count) : undefined,
       watermark,
       idle,
     };
-    if (count > 0 && this.local) {
-      this.localRecords = [];
-      this.localKeys = [];
-    }
     this.sent += count;
     this.count = 0;
     this.hasKeys = false;
@@ -119,8 +109,21 @@ export class Lane {
     this.#options.send(message);
   }
 
-  #take(encoder: ColumnEncoder, copies: unknown[]): Column {
-    return !this.local && encoder.size > 0 ? encoder.take() : this.count > 0 && this.local ? copies : [];
+  #takeLoose(): Column {
+    if (this.records.size > 0) return this.records.take();
+    const copies = this.localRecords;
+    this.localRecords = [];
+    return copies;
+  }
+
+  #takeKeys(): Column {
+    const keys = this.#keys;
+    this.#keys = [];
+    if (keys.length > this.count) keys.pop();
+    if (this.local || keys.length === 0) return keys;
+    const encoder = this.#options.keys;
+    for (let at = 0; at < keys.length; at++) encoder.add(keys[at]);
+    return encoder.take();
   }
 
   #looseBytes(): number {

@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { collect, defineJob, fromArray } from "weirflow";
 import { simulate } from "weirflow/testing";
+import { range } from "../support/jobs.ts";
 
 const key = fc.constantFrom(0, -0, 1, -1, 2 ** 31, 0.5, Number.NaN, "", "a", "1", "\u0000a", true, 1n, [1]);
 
@@ -32,4 +33,25 @@ test("each record arrives with its own key, whichever way the keys before it tra
     ),
     { seed: 1, numRuns: 80 },
   );
+});
+
+test("a record that is refused, and whose error is caught, leaves its key to no other", async () => {
+  const tolerant = (ctx) => ({
+    onRecord(id) {
+      try {
+        ctx.emit({ id, extra: id % 3 === 0 ? () => {} : 0 });
+      } catch {}
+    },
+  });
+  const job = defineJob("refused", (flow) =>
+    flow
+      .from("ids", fromArray(range(90)))
+      .process("tolerant", tolerant)
+      .keyBy(({ id }) => `key ${id}`)
+      .process("see", (ctx) => ({ onRecord: ({ id }) => ctx.emit([ctx.key, `key ${id}`]) }))
+      .to("out", collect()),
+  );
+  const { out } = (await simulate(job, { parallelism: 3 })).collected;
+  expect(out).toHaveLength(60);
+  for (const [seen, own] of out) expect(seen).toBe(own);
 });

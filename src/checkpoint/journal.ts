@@ -47,6 +47,8 @@ export class Journal {
   readonly #changed = new Signal();
   #unreadBytes = 0;
   #next: { parts: Uint8Array[]; written: Deferred<void> } | undefined;
+  /** Each write follows from the one before, so none comes after a failure and leaves a hole in the input. */
+  #lastWrite = Promise.resolve();
   #writing = false;
   #ended = false;
   #bounded = true;
@@ -126,7 +128,8 @@ export class Journal {
       while (this.#bounded && this.#unreadBytes > MAX_UNREAD_BYTES) await this.#changed.wait();
       const { parts, written } = this.#next;
       this.#next = undefined;
-      await this.#write(parts).then(written.resolve, written.reject);
+      this.#lastWrite = this.#lastWrite.then(() => this.#write(parts));
+      await this.#lastWrite.then(written.resolve, written.reject);
     }
     this.#writing = false;
     this.#changed.notify();

@@ -27,6 +27,7 @@ export class Feeds {
   readonly #appending = new Map<string, Promise<void>>();
   readonly #ended = new Set<string>();
   #released: Promise<void> | undefined;
+  #hasStarted = false;
   #isEnding = false;
   #isClosed = false;
 
@@ -35,6 +36,7 @@ export class Feeds {
   }
 
   start(started: Started): void {
+    this.#hasStarted = true;
     this.#started.resolve(started);
     for (const { id, source } of started.graph.steps) {
       if (!source || !("feed" in source) || started.endedSources.includes(id) || this.#isEnding) continue;
@@ -82,6 +84,15 @@ export class Feeds {
     return this.#released;
   }
 
+  /**
+   * As `release`, but does not wait for a job to open, which one that starts from a savepoint may never do.
+   * The supervisor then takes what was sent as the job ends.
+   */
+  async releaseToStop(): Promise<void> {
+    if (this.#hasStarted) await this.release();
+    else this.release().catch(() => {});
+  }
+
   /** The job never started, or is gone. */
   fail(error: unknown): void {
     this.#isClosed = true;
@@ -96,7 +107,7 @@ export class Feeds {
 
   async #release(): Promise<void> {
     this.#abort();
-    // With nothing to store, a stop need not wait for the job to open.
+    // With nothing to store, the input closes at once.
     if (this.#running.length > 0 || this.#appending.size > 0)
       await (await this.#started.promise).control.releaseFeeds();
     if (this.#running.length > 0) {

@@ -79,7 +79,7 @@ export class JobHandle extends EventEmitter<JobEvents> {
   /** @internal */
   askToStop(): void {
     const stopping = async () => {
-      await this.#client.feeds.release();
+      await this.#client.feeds.releaseToStop();
       await (await this.#prepared.promise).control.stop();
     };
     stopping().catch(() => {});

@@ -5,7 +5,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { startJob } from "weirflow";
 import { checkExactlyOnce, simulate } from "weirflow/testing";
 import reminders from "../jobs/testing/reminders.ts";
-import { range, start, tempDir } from "../support/jobs.ts";
+import { event, range, start, tempDir } from "../support/jobs.ts";
 
 const JOB = new URL("../jobs/testing/reminders.ts", import.meta.url);
 const root = tempDir(undefined, afterAll);
@@ -69,4 +69,16 @@ test("a job that is stopped as it starts from a savepoint resumes without it", a
   const { from: _, ...rest } = laterVisits;
   const resumed = await simulate(reminders, { ...rest, resume: stopped, discardState: ["visits", "out"] });
   expect([stopped.status, resumed.collected.out.sort()]).toEqual(["stopped", ["ada:3", "bob:2"]]);
+});
+
+test("a start whose steps keep failing to open can be stopped, and keeps what was sent", async () => {
+  const options = { parallelism: 1, checkpoint: { dir: tempDir() } };
+  const restart = { strategy: "fixed-delay", attempts: 1, delay: "5s" };
+  const failing = start(JOB, { ...options, from, restart, args: { failsToOpen: true } });
+  const sent = failing.send("visits", "eve");
+  await event(failing, "failure");
+  expect((await failing.stop()).status).toBe("stopped");
+  await sent;
+  const resumed = start(JOB, options);
+  await expect.poll(() => resumed.query("remind", "visits", "eve"), { timeout: 20_000 }).toBe(1);
 });

@@ -1,11 +1,12 @@
 import { defineJob, fromHost, toHost } from "weirflow";
 
 /** Counts each user's visits, and reports the count an hour after the first. */
-export default defineJob("reminders", (flow, args: { stateName?: string }) => {
+export default defineJob("reminders", (flow, args: { stateName?: string; failsToOpen?: boolean }) => {
   flow
     .from("visits", fromHost<string>())
     .keyBy((user) => user)
     .process<string>("remind", (ctx) => {
+      if (args.failsToOpen) throw new Error("not now");
       const visits = ctx.keyedState.value<number>(args.stateName ?? "visits");
       return {
         onRecord() {

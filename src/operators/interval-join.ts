@@ -2,6 +2,7 @@ import { asyncMisuse } from "../base/misuse.ts";
 import { specialize } from "../base/specialize.ts";
 import { createCopier } from "../codec/copy.ts";
 import { admitAsIs } from "../state/admit.ts";
+import { weigh } from "../state/rocksdb/weigh.ts";
 import type { KeyedStore } from "../state/step-state.ts";
 import { Progress, untimedRecord } from "../time/progress.ts";
 import { TimerQueue } from "../time/timer-queue.ts";
@@ -26,6 +27,10 @@ export interface IntervalJoinSettings {
 
 /** For each input. */
 const MAX_UNSAVED = 65_536;
+/** What is unsaved is on the heap, whatever the backend and its budget. */
+const MAX_UNSAVED_BYTES = 32 * 2 ** 20;
+
+const roomFor = (record: unknown) => Math.floor(MAX_UNSAVED_BYTES / weigh(record));
 
 /** Pairs the records of two keyed inputs whose timestamps are close. */
 export function intervalJoin({
@@ -82,6 +87,7 @@ export function intervalJoin({
               : { from: -upperMs, to: -lowerMs, ownShift: shift, otherShift: 0 }),
             keepMs: keepMs[side],
             maxBuckets: MAX_UNSAVED,
+            roomFor,
             own: held[side],
             other: held[1 - side],
             retain: createRetain(`Step "${ctx.stepId}"`),

@@ -47,6 +47,8 @@ export interface JoinTools {
   other: Held;
   /** With more, records live too long to expire unsaved, and would only lengthen a snapshot's pause. */
   maxBuckets: number;
+  /** How many records like this one may be held unsaved. */
+  roomFor(record: unknown): number;
   /** Returns a record that is fit to be kept long. */
   retain: Admit;
   /** The join function may change what it is given. */
@@ -83,6 +85,11 @@ export function joinSide(tools: JoinTools): JoinSide {
   const MAX_UNSAVED_IN_BUCKET = 32;
   /** Where the unsaved partners' times are in `other.unsaved.items`, latest first. */
   const partners = new Int32Array(MAX_UNSAVED_IN_BUCKET);
+
+  /** One record in so many is weighed. A prime, so as not to fall in step with the input. */
+  const WEIGH_EVERY = 61;
+  let untilWeighed = 1;
+  let room = 0;
 
   const startOf = (bucket: Bucket, left: boolean) => (left ? 1 : bucket[0]);
   const endOf = (bucket: Bucket, left: boolean) => (left ? bucket[0] : bucket.length);
@@ -200,7 +207,11 @@ export function joinSide(tools: JoinTools): JoinSide {
       const since = time - ownShift - index * width;
       if (outer && matched === 0) unsettled.add(time, cursor);
       dropExpired(progress.watermark);
-      if (outer || expiring.size > tools.maxBuckets) {
+      if (--untilWeighed === 0) {
+        untilWeighed = WEIGH_EVERY;
+        room = tools.roomFor(kept);
+      }
+      if (outer || expiring.size > tools.maxBuckets || own.unsaved.size > room) {
         own.unsaved.saveAll();
         keep(index, since, kept, matched);
         return;

@@ -1,7 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Random } from "#src/base/random";
+import { intervalJoin } from "#src/operators/interval-join";
 import { Unsaved } from "#src/time/unsaved";
+import { World } from "../state/harness.ts";
 import { range } from "../support/jobs.ts";
 
 test("an entry is held or saved, never both, while the ring grows and its serials wrap around", () => {
@@ -42,4 +44,15 @@ test("a key's entries are found newest first, and saved oldest first", () => {
     found.push(unsaved.items[entry + 1]);
   expect(saved).toEqual(range(44));
   expect(found).toEqual(range(128).map((index) => 298 - 2 * index));
+});
+
+test("a join hands large records to the backend early, which may be there to keep them out of memory", async () => {
+  const join = intervalJoin({ lowerMs: 0, upperMs: 10, outer: [false, false], join: () => 0, upstream: {} });
+  const step = await new World().open((state) => join.create({ state, stepId: "join", output() {} }));
+  const savedAfter = (keys, text) => {
+    for (const key of keys) step.at(key, ({ inputs }) => inputs[0]({ text }, 1));
+    return step.subtasks[0].state.sizes().$buckets;
+  };
+  expect(savedAfter(range(200), "small")).toBe(0);
+  expect(savedAfter(range(250).map(String), "x".repeat(300_000))).toBeGreaterThan(200 + 100);
 });

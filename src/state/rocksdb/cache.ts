@@ -53,6 +53,8 @@ export class Cache {
   private tick = 1;
   /** Keys whose lent objects may be in use although they are not the current key. */
   private readonly pinned = new Set<number>();
+  /** Of the key that was last lent to. In its call the cursor may visit other keys, to save their timers. */
+  private borrowerHash = 0;
   private unweighed: Resident | undefined = undefined;
 
   constructor(limit: number, cursor: Cursor, database: Database) {
@@ -104,6 +106,7 @@ export class Cache {
   lend(resident: Resident): void {
     this.touch(resident);
     resident.lentIn = this.tick;
+    this.borrowerHash = this.cursor.hash;
     if (resident.hash !== this.cursor.hash) this.pinned.add(resident.hash);
     // It may grow unseen. Weighing it after each doubling of its uses keeps up with that at little cost.
     const lends = ++resident.lends & 0xffff;
@@ -159,7 +162,8 @@ export class Cache {
 
   private tryToEvict(resident: Resident): boolean {
     const { hash } = resident;
-    if (resident.lentIn === this.tick && (hash === this.cursor.hash || this.pinned.has(hash))) return false;
+    const mayBeInUse = hash === this.cursor.hash || hash === this.borrowerHash;
+    if (resident.lentIn === this.tick && (mayBeInUse || this.pinned.has(hash))) return false;
     if (resident.owner.isNeeded(resident)) return false;
     if (resident.changedIn !== 0) {
       this.database.journal = resident.changedIn === this.epoch ? this.undo : undefined;

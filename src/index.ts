@@ -17,7 +17,13 @@ export type {
   TwoInputHandlers,
 } from "./api/actor.ts";
 export { sideOutput } from "./api/actor.ts";
-export type { BroadcastOptions } from "./api/actor-step.ts";
+export type {
+  BroadcastConnection,
+  BroadcastOptions,
+  Connection,
+  KeyedBroadcastConnection,
+  KeyedConnection,
+} from "./api/actor-step.ts";
 export type { AsyncCall, AsyncOptions, CallContext, RetryOptions } from "./api/async.ts";
 export type { ClusterStatus } from "./api/cluster-status.ts";
 export type { EventTimeOptions } from "./api/event-time.ts";
@@ -31,25 +37,34 @@ export type * from "./api/reporting.ts";
 export type * from "./api/sink.ts";
 export * from "./api/source.ts";
 export type * from "./api/state.ts";
-export type { BroadcastStream, KeyedStream, StepStream, Stream } from "./api/stream.ts";
+export type { BroadcastStream, EngineSink, KeyedStream, StepStream, Stream } from "./api/stream.ts";
 export type {
   WindowBounds,
   WindowedStream,
   WindowOptions,
   WindowResult,
   WindowResults,
+  WithLate,
 } from "./api/windowed-stream.ts";
-export { counting, session, sliding, tumbling, type Windows } from "./api/windows.ts";
+export {
+  type CountingWindows,
+  counting,
+  session,
+  sliding,
+  type TimeWindows,
+  tumbling,
+  type Windows,
+} from "./api/windows.ts";
 export type { Duration } from "./base/duration.ts";
 export { markFatal, markOutage, WeirflowError } from "./base/errors.ts";
+export type { Size } from "./base/options.ts";
 export type { ClusterOptions } from "./cluster/options.ts";
-export { registerClass } from "./codec/classes.ts";
+export { type ClassOptions, registerClass } from "./codec/classes.ts";
 export { fromHost, fromIterable } from "./connectors/host/from-host.ts";
 export { toHost } from "./connectors/host/to-host.ts";
 export { fromArray } from "./connectors/memory/from-array.ts";
 export { type GenerateOptions, generate } from "./connectors/memory/generate.ts";
 export { collect, discard, print } from "./connectors/memory/sinks.ts";
-export * from "./connectors/socket/index.ts";
 export { readSocket, type SocketOptions } from "./connectors/socket/index.ts";
 export type { UiAddress } from "./run/control-port.ts";
 export { defineJob, type Job } from "./run/define-job.ts";

@@ -1,4 +1,4 @@
-// Compiled, not run, by test/docs/types.test.ts. Each @ts-expect-error is a mistake that the types must catch.
+// Compiled, not run, by test/docs/pages.test.ts. Each @ts-expect-error is a mistake that the types must catch.
 import {
   type Actor,
   collect,
@@ -9,6 +9,18 @@ import {
   sideOutput,
 } from "weirflow";
 import { z } from "zod";
+
+// A project that emits declarations can export a value only if the package names its type.
+export type {
+  BroadcastConnection,
+  Connection,
+  CountingWindows,
+  EngineSink,
+  KeyedBroadcastConnection,
+  KeyedConnection,
+  TimeWindows,
+  WithLate,
+} from "weirflow";
 
 type Equal<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
 declare function expectRecords<Expected>(): <Actual>(

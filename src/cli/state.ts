@@ -3,9 +3,8 @@ import type { Command } from "commander";
 import { messageOf, WeirflowError } from "../base/errors.ts";
 import { formatNumber } from "../base/format.ts";
 import { inspectWhole } from "../base/inspect-whole.ts";
-import { fromKeyId } from "../codec/key.ts";
+import { keysMeantBy } from "../codec/key-text.ts";
 import type { ExportLine, StateEntry } from "../state-tools/lines.ts";
-import { keysMeantBy } from "./key-text.ts";
 import { table, writeLines } from "./output.ts";
 
 const SNAPSHOT = "a savepoint, a checkpoint folder, or one manifest in it";
@@ -98,7 +97,7 @@ export function addStateCommands(program: Command): void {
     .option("--json", "print a line of superjson for each entry")
     .action(async (snapshot: string, step: string | undefined, name: string | undefined, { key, json }) => {
       const { readState, toJsonLine } = await tools();
-      const keys = key === undefined ? undefined : keysMeantBy(key).map(fromKeyId);
+      const keys = key === undefined ? undefined : keysMeantBy(key);
       const toLine = json
         ? toJsonLine
         : (entry: StateEntry) => `${addressOf(entry)}  ${inspectWhole(entry.value)}`;

@@ -1,7 +1,6 @@
 import { inspect } from "node:util";
-import { keysMeantBy } from "../cli/key-text.ts";
 import { toJsonLine } from "../codec/json.ts";
-import { fromKeyId } from "../codec/key.ts";
+import { keysMeantBy } from "../codec/key-text.ts";
 import type { JobHandle } from "../run/job-handle.ts";
 import type { StateMatch } from "../run/status/types.ts";
 
@@ -14,7 +13,7 @@ export async function lookUp(
   state: string,
   text: string,
 ): Promise<StateMatch[]> {
-  const keys = [...new Set(keysMeantBy(text))].map(fromKeyId);
+  const keys = keysMeantBy(text);
   const values = await Promise.all(keys.map((key) => handle.query(step, state, key)));
   const states = (await handle.observe()).steps.flat().find(({ id }) => id === step)?.last.states;
   const isValue = states?.some(({ name, kind }) => name === state && kind !== "list" && kind !== "map");

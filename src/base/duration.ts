@@ -1,5 +1,5 @@
 import { inspect } from "node:util";
-import { WeirflowError } from "./errors.ts";
+import { badOption } from "./options.ts";
 
 /** Milliseconds, or text such as `"500ms"`, `"10s"`, `"5m"`, `"1h"` or `"7d"`. */
 export type Duration = number | string;
@@ -15,13 +15,12 @@ export function toMs(
   const text = typeof duration === "string" ? /^(-?\d+(?:\.\d+)?) ?(ms|s|m|h|d)?$/.exec(duration) : null;
   const ms = text ? Number(text[1]) * UNIT_MS[text[2] ?? "ms"] : duration;
   if (typeof ms !== "number" || !Number.isFinite(ms)) {
-    throw new WeirflowError(
-      "BAD_OPTION",
+    throw badOption(
       `${what} must be milliseconds or text such as "500ms", "10s", "5m", "1h" or "7d", not ${inspect(duration)}.`,
     );
   }
   if ((range === "positive" && ms <= 0) || (range === "non-negative" && ms < 0)) {
-    throw new WeirflowError("BAD_OPTION", `${what} must be ${range}, not ${inspect(duration)}.`);
+    throw badOption(`${what} must be ${range}, not ${inspect(duration)}.`);
   }
   return ms;
 }

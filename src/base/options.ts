@@ -1,4 +1,5 @@
 import { inspect } from "node:util";
+import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { markFatal, WeirflowError } from "./errors.ts";
 
 export function badOption(message: string): WeirflowError {
@@ -26,6 +27,11 @@ export function checkChoice<Choice>(value: Choice, choices: readonly Choice[], w
   throw badOption(
     `${what} must be ${choices.map((choice) => inspect(choice)).join(" or ")}, not ${inspect(value)}.`,
   );
+}
+
+export function checkSchema(schema: StandardSchemaV1 | undefined, what: string): void {
+  if (schema === undefined || typeof schema?.["~standard"]?.validate === "function") return;
+  throw badOption(`${what} must be a Standard Schema, such as one from Zod or Valibot.`);
 }
 
 const UNIT_BYTES: Record<string, number> = { k: 2 ** 10, m: 2 ** 20, g: 2 ** 30 };

@@ -1,6 +1,6 @@
 import { Signal } from "../base/deferred.ts";
 import type { Cluster, TopicPartition } from "../connectors/kafka/cluster.ts";
-import { committedBatches, fetchFrom } from "../connectors/kafka/fetch.ts";
+import { committedBatches, fetchPartition } from "../connectors/kafka/fetch.ts";
 import { READ_COMMITTED } from "../connectors/kafka/offsets.ts";
 
 const READ_AHEAD_BYTES = 8 * 2 ** 20;
@@ -37,18 +37,9 @@ export class PartitionQueue {
     for (;;) {
       while (this.#bytes > READ_AHEAD_BYTES) await this.#room.wait();
       const from = this.#fetchedTo;
-      const fetched = await kafka.retrying(`reading the internal topic "${place.topic}"`, async () => {
-        const target = { ...place, topicId: (await kafka.topic(place.topic)).id, offset: from };
-        const [answer] = await fetchFrom(
-          kafka.client,
-          await kafka.leader(place),
-          [target],
-          READ_COMMITTED,
-          FETCH_WAIT_MS,
-        );
-        if (answer.error) throw answer.error;
-        return answer;
-      });
+      const fetched = await kafka.retrying(`reading the internal topic "${place.topic}"`, () =>
+        fetchPartition(kafka, { ...place, offset: from }, READ_COMMITTED, FETCH_WAIT_MS),
+      );
       this.#messages = this.#messages.slice(this.#at);
       this.#at = 0;
       for (const batch of committedBatches(fetched)) {

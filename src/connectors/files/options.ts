@@ -1,7 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { inspect } from "node:util";
 import type { StandardSchemaV1 } from "@standard-schema/spec";
-import { badOption, checkChoice, type Size, toBytes } from "../../base/options.ts";
+import { badOption, checkChoice, checkSchema, type Size, toBytes } from "../../base/options.ts";
 import type { Decoding } from "./parse/decoder.ts";
 import type { Format } from "./parse/format.ts";
 
@@ -28,9 +28,7 @@ export function toDecoding<T>(
   owner: string,
 ): Decoding<T> {
   const { schema, onInvalid = "fail" } = options;
-  if (schema !== undefined && typeof schema?.["~standard"]?.validate !== "function") {
-    throw badOption(`${owner}'s schema must be a Standard Schema, such as one made with Zod or Valibot.`);
-  }
+  checkSchema(schema, `${owner}'s schema`);
   const maxRecordBytes = toBytes(options.maxRecordSize ?? "16MB", `${owner}'s maxRecordSize`);
   if (maxRecordBytes > LARGEST_RECORD_LIMIT)
     throw badOption(`${owner}'s maxRecordSize can be 256MB at most.`);

@@ -1,7 +1,7 @@
 import type { Connection, Reader } from "@platformatic/kafka";
 import { BatchReader } from "./batch-reader.ts";
 import type { KafkaClient } from "./client.ts";
-import { byTopic, type TopicPartition } from "./cluster.ts";
+import { byTopic, type Cluster, type TopicPartition } from "./cluster.ts";
 
 export interface FetchTarget extends TopicPartition {
   topicId: string;
@@ -53,6 +53,25 @@ export async function fetchFrom(
     const { records, ...rest } = answer;
     return { ...rest, batches: records ? BatchReader.split(client, records, `${topic}[${partition}]`) : [] };
   });
+}
+
+/** One fetch from one partition's leader. Throws the client's errors, and what the broker said about it. */
+export async function fetchPartition(
+  cluster: Cluster,
+  from: TopicPartition & { offset: number },
+  isolation: number,
+  maxWaitMs: number,
+): Promise<Fetched> {
+  const target = { ...from, topicId: (await cluster.topic(from.topic)).id };
+  const [fetched] = await fetchFrom(
+    cluster.client,
+    await cluster.leader(from),
+    [target],
+    isolation,
+    maxWaitMs,
+  );
+  if (fetched.error) throw fetched.error;
+  return fetched;
 }
 
 /** Fetch response version 13, with the records left as bytes. */

@@ -3,7 +3,7 @@ import type { BatchReader } from "./batch-reader.ts";
 import { BatchWriter, fill, type StagedBatch } from "./batch-writer.ts";
 import type { Cluster } from "./cluster.ts";
 import { brokerSaid, explain, refusal } from "./errors.ts";
-import { fetchFrom } from "./fetch.ts";
+import { fetchPartition } from "./fetch.ts";
 import { listOffsets, READ_UNCOMMITTED } from "./offsets.ts";
 import { createTopic, topicConfig } from "./topic-config.ts";
 
@@ -66,18 +66,8 @@ export async function readMarker(cluster: Cluster, topic: string, transactionalI
 
   const [end] = await listOffsets(cluster, topic, "end");
   for (let [offset] = await listOffsets(cluster, topic, "first"); offset < end; ) {
-    const batches = await cluster.persist(async () => {
-      const target = { topic, topicId: (await cluster.topic(topic)).id, partition: 0, offset };
-      const [fetched] = await fetchFrom(
-        cluster.client,
-        await cluster.leader(target),
-        [target],
-        READ_UNCOMMITTED,
-        500,
-      );
-      if (fetched.error) throw fetched.error;
-      return fetched.batches;
-    });
+    const from = { topic, partition: 0, offset };
+    const { batches } = await cluster.persist(() => fetchPartition(cluster, from, READ_UNCOMMITTED, 500));
     for (const batch of batches) take(batch);
     offset = batches.at(-1)?.nextOffset ?? offset;
   }

@@ -1,7 +1,7 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { ReplayableSource, Source } from "../../api/source.ts";
 import { toMs } from "../../base/duration.ts";
-import { badOption, checkChoice, checkOptionNames } from "../../base/options.ts";
+import { badOption, checkChoice, checkOptionNames, checkSchema } from "../../base/options.ts";
 import { requireNode } from "./client.ts";
 import { Cluster } from "./cluster.ts";
 import { CONNECTION_OPTIONS, checkConnection, checkTopicName } from "./connection-options.ts";
@@ -125,7 +125,5 @@ function check(topics: string[], options: ReadKafkaOptions): void {
   if (start === "group" && group === false) {
     throw badOption('readKafka cannot start at "group" with group: false.');
   }
-  if (schema !== undefined && !schema?.["~standard"]) {
-    throw badOption("readKafka's schema must be a Standard Schema, such as one from zod.");
-  }
+  checkSchema(schema, "readKafka's schema");
 }

@@ -1,6 +1,6 @@
 import type { Logger } from "../../api/reporting.ts";
-import { quote } from "./connection-options.ts";
 import { refusal } from "./errors.ts";
+import { quote } from "./names.ts";
 import type { ScanPlan } from "./scan-plan.ts";
 import type { Session } from "./session.ts";
 

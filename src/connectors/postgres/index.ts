@@ -1,3 +1,4 @@
-export type { PostgresConnection, TableName } from "./connection-options.ts";
+export type { PostgresConnection } from "./connection-options.ts";
+export type { TableName } from "./names.ts";
 export { type WritePostgresOptions, writePostgres } from "./sink.ts";
 export { type ReadPostgresOptions, readPostgres } from "./source.ts";

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import { quote, quoteAll } from "./connection-options.ts";
 import { isAboutARow, wordsOf } from "./errors.ts";
+import { quote, quoteAll } from "./names.ts";
 import { checksOn, type Rows, unwritable } from "./row-group.ts";
 import type { Session } from "./session.ts";
 import { requireColumn, type Table } from "./table.ts";

@@ -1,15 +1,9 @@
 import type { Sink } from "../../api/sink.ts";
 import { checkChoice, checkOptionNames } from "../../base/options.ts";
 import { type StagingOptions, stagingLimit } from "../staged/budget.ts";
-import {
-  CONNECTION_OPTIONS,
-  checkConnection,
-  columnList,
-  type PostgresConnection,
-  quoteTable,
-  type TableName,
-} from "./connection-options.ts";
+import { CONNECTION_OPTIONS, checkConnection, type PostgresConnection } from "./connection-options.ts";
 import { refusal } from "./errors.ts";
+import { columnList, quoteTable, type TableName } from "./names.ts";
 import { checkEarly, Session } from "./session.ts";
 import { describeTable, requireColumn, type Table } from "./table.ts";
 import { type Settings, TableWriter } from "./table-writer.ts";

@@ -1,14 +1,8 @@
 import type { ReplayableSource, Source } from "../../api/source.ts";
 import { type Duration, toMs } from "../../base/duration.ts";
 import { badOption, checkChoice, checkOptionNames, checkWholeNumber } from "../../base/options.ts";
-import {
-  CONNECTION_OPTIONS,
-  checkConnection,
-  columnList,
-  type PostgresConnection,
-  quoteTable,
-  type TableName,
-} from "./connection-options.ts";
+import { CONNECTION_OPTIONS, checkConnection, type PostgresConnection } from "./connection-options.ts";
+import { columnList, quoteTable, type TableName } from "./names.ts";
 import { checkFollowable, planScan, type ScanPlan } from "./scan-plan.ts";
 import { checkEarly, Session } from "./session.ts";
 import { type TablePosition, TableReader } from "./table-reader.ts";

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "../../api/reporting.ts";
 import { EMPTY, type SplitReader } from "../../api/source.ts";
-import { quote, quoteAll } from "./connection-options.ts";
 import { refusal } from "./errors.ts";
 import { Horizon } from "./horizon.ts";
+import { quote, quoteAll } from "./names.ts";
 import type { ScanPlan } from "./scan-plan.ts";
 import type { Session } from "./session.ts";
 

@@ -1,26 +1,11 @@
 import { accessSync, constants, readdirSync, type Stats, statSync } from "node:fs";
-import { isAbsolute, relative, resolve } from "node:path";
+import { isAbsolute, resolve } from "node:path";
 import { requirePackage } from "../../../base/common-js.ts";
 import { messageOf, WeirflowError } from "../../../base/errors.ts";
+import { statIfPresent } from "../paths.ts";
 
 /** Loaded on use, since most inputs are no pattern. */
 const globs = () => requirePackage<typeof import("tinyglobby")>("tinyglobby");
-
-/** A path as the user would type it. */
-export function displayPath(path: string): string {
-  const near = relative(process.cwd(), path);
-  return near === "" || near.startsWith("..") || isAbsolute(near) ? path : near;
-}
-
-export function statIfPresent(path: string): Stats | undefined {
-  try {
-    return statSync(path);
-  } catch (error) {
-    if (["ENOENT", "ENOTDIR", "ENAMETOOLONG"].includes((error as NodeJS.ErrnoException).code ?? ""))
-      return undefined;
-    throw error;
-  }
-}
 
 /** The absolute paths of the files that the inputs name now, each once, in the inputs' order. */
 export function listFiles(inputs: readonly string[]): string[] {

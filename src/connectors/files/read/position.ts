@@ -1,6 +1,6 @@
 import { markFatal, WeirflowError } from "../../../base/errors.ts";
 import type { Decoding, Progress } from "../parse/decoder.ts";
-import { displayPath } from "./listing.ts";
+import { displayPath } from "../paths.ts";
 import type { Stamp } from "./raw-file.ts";
 
 /** Where the reading of a file, or of one part of it, stands. It is stored in checkpoints. */

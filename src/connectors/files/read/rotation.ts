@@ -1,6 +1,6 @@
 import { readdirSync, type Stats } from "node:fs";
 import { dirname, join, parse } from "node:path";
-import { displayPath, statIfPresent } from "./listing.ts";
+import { displayPath, statIfPresent } from "../paths.ts";
 import { type FilePosition, inputChanged, inputLost } from "./position.ts";
 import type { Stamp } from "./raw-file.ts";
 

@@ -1,7 +1,8 @@
 import { resolve } from "node:path";
 import type { ReplayableSource, RestoredSplit, Split } from "../../../api/source.ts";
 import { markFatal, WeirflowError } from "../../../base/errors.ts";
-import { checkInputs, displayPath, listFiles, statIfPresent } from "./listing.ts";
+import { displayPath, statIfPresent } from "../paths.ts";
+import { checkInputs, listFiles } from "./listing.ts";
 import { type FilePosition, type FileReading, inputLost, isGzip } from "./position.ts";
 import { sameStamp, stampOf } from "./raw-file.ts";
 import { checkRemoval, findRotated, isSameFile } from "./rotation.ts";

@@ -1,9 +1,9 @@
 import { EMPTY, type SourceContext, type SplitReader } from "../../../api/source.ts";
 import { type DecoderContext, RecordDecoder } from "../parse/decoder.ts";
 import { BadInput } from "../parse/format.ts";
+import { displayPath, statIfPresent } from "../paths.ts";
 import { CatchUp } from "./catch-up.ts";
 import { type Content, CutShort, gunzipped, transcoded } from "./content.ts";
-import { displayPath, statIfPresent } from "./listing.ts";
 import { countLinesBefore, locatePart } from "./parts.ts";
 import { type FilePosition, type FileReading, inputLost, isGzip } from "./position.ts";
 import { FileChanged, RawFile, type Stamp, sameStamp, stampOf } from "./raw-file.ts";

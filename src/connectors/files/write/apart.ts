@@ -1,7 +1,8 @@
 import { realpathSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { WeirflowError } from "../../../base/errors.ts";
-import { displayPath, listFiles } from "../read/listing.ts";
+import { displayPath } from "../paths.ts";
+import { listFiles } from "../read/listing.ts";
 
 /** With links followed, as far as the path exists. */
 function realPath(path: string): string {

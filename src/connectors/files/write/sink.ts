@@ -2,7 +2,7 @@ import { accessSync, constants, type Dirent, readdirSync, rmdirSync, rmSync, sta
 import { dirname, join, relative } from "node:path";
 import type { Run, Sink } from "../../../api/sink.ts";
 import { messageOf, WeirflowError } from "../../../base/errors.ts";
-import { displayPath, statIfPresent } from "../read/listing.ts";
+import { displayPath, statIfPresent } from "../paths.ts";
 import { checkApart } from "./apart.ts";
 import { Bytes } from "./bytes.ts";
 import { foldersUpTo, makeFolder, syncFolders } from "./durable.ts";

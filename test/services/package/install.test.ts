@@ -24,7 +24,10 @@ test("the packed tarball installs in an empty folder, where the start guide work
   writeFileSync(join(dir, "main.js"), blocksOf(GUIDE).find(({ kind }) => kind === "js").text);
   sh(dir, "npx", .../^esbuild .*/m.exec(textOf(GUIDE))[0].split(" "));
   expect(sh(dir, "node", "build/main.mjs").split("\n").sort()).toEqual(["", "0", "1", "2"]);
+
+  const example = "node_modules/weirflow/examples/flight-delays/job.ts";
+  expect(sh(dir, "npx", "weirflow", "run", example)).toContain("XNA");
 });
 
 test("a git URL installs in an empty folder, where the README works", () =>
-  follow("README.md", withInstalled(folderWith(`git+${pathToFileURL(ROOT)}`))));
+  follow("README.md", withInstalled(folderWith("--allow-git=root", `git+${pathToFileURL(ROOT)}`))));

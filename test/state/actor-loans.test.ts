@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { harness } from "weirflow/testing";
+import { collect, defineJob, fromArray } from "weirflow";
+import { harness, simulate } from "weirflow/testing";
 
 test.each(["sync", "async"])("keys share nothing that a %s handler or a visit attached", async (mode) => {
   const tagging = (ctx) => {
@@ -47,3 +48,69 @@ test("an async handler that attaches what cannot be stored fails, with the path"
   const actor = await harness(attaching, { keyBy: (name) => name });
   await expect(actor.send("a")).rejects.toThrow(/State "profile".*\.cache/);
 });
+
+test("a visit to each key takes no time for what the call has read under its own", async () => {
+  const size = 30_000;
+  const visiting = (ctx) => {
+    const state = ctx.keyedState.map("entries");
+    return {
+      onRecord(key) {
+        state.put(0, {});
+        if (key < size) return;
+        for (let i = 0; i < size; i++) state.put(i, {});
+        state.values();
+        const start = performance.now();
+        ctx.forEachKey(() => void state.get(0));
+        ctx.emit(performance.now() - start);
+      },
+    };
+  };
+  const actor = await harness(visiting, { keyBy: (key) => key });
+  for (let key = 0; key <= size; key++) await actor.send(key);
+  expect(actor.take()[0]).toBeLessThan(1500);
+});
+
+test("a large value reaches other steps as it was when it was emitted", async () => {
+  const size = 600;
+  const start = () => ({
+    numbers: Array.from({ length: size * 4 }, (_, n) => n),
+    items: Array.from({ length: size }, (_, n) => ({ n })),
+    byId: new Map(Array.from({ length: size }, (_, n) => [n, { n }])),
+  });
+  const change = (value, n) => {
+    value.numbers[0] = n;
+    value.items.unshift({ n });
+    value.byId.get(0).n = n;
+    return value;
+  };
+  const growing = (ctx) => {
+    const state = ctx.keyedState.value("value");
+    return {
+      onRecord(n) {
+        if (!state.value()) state.update(start());
+        ctx.emit({ n, value: change(state.value(), n) });
+      },
+    };
+  };
+  // Enough records for the codecs to generate code for their shape.
+  const input = Array.from({ length: 300 }, (_, n) => n);
+  const model = start();
+  const expected = input.map((n) => digest(change(model, n)));
+  const job = defineJob("emit-large", (flow) => {
+    const grown = flow
+      .from("in", fromArray(input))
+      .keyBy(() => 0)
+      .process("grow", growing);
+    grown.map(({ value }) => digest(structuredClone(value))).to("near", collect());
+    grown
+      .keyBy(({ n }) => n % 2)
+      .process("shuffled", (ctx) => ({ onRecord: ({ value }) => ctx.emit(digest(value)) }))
+      .to("far", collect());
+  });
+  const { collected } = await simulate(job, { parallelism: 2 });
+  expect([collected.near.sort(), collected.far.sort()]).toEqual([expected.sort(), expected]);
+});
+
+function digest({ numbers, items, byId }) {
+  return [numbers[0], numbers.length, items[0].n, items.length, byId.get(0).n, byId.size].join();
+}

@@ -38,15 +38,19 @@ class Loan {
   /** What a small value had in it when it was lent, if that was looked at. */
   parts: object[] | undefined = undefined;
   watch: Watch | undefined = undefined;
+  /** What the handler was given for a large value. */
+  view: object | undefined = undefined;
+  /** The loan before it under the same key. */
+  earlier: Loan | undefined = undefined;
 }
 
 /** Whatever is not a call's first loan of a flat value. */
 class Ledger {
   /** Set by the first value that is nested or large. From then on each is looked into when it is lent. */
   isWary = false;
-  /** By what the handler was given. */
-  readonly loans = new Map<unknown, Loan>();
-  private readonly views = new Map<object, object>();
+  /** By value, and by view. */
+  private readonly loans = new Map<unknown, Loan>();
+  private readonly newest = new Map<KeyId, Loan>();
   private readonly vault: Vault;
   private readonly admit: Admit;
 
@@ -55,9 +59,13 @@ class Ledger {
     this.admit = admit;
   }
 
+  get isEmpty(): boolean {
+    return this.newest.size === 0;
+  }
+
   lend(value: object, key: KeyId, mapKey: KeyId): object {
-    let given = this.views.get(value) ?? value;
-    if (this.loans.has(given)) return given;
+    const known = this.loans.get(value);
+    if (known) return known.view ?? value;
     const loan = new Loan();
     loan.value = value;
     loan.key = key;
@@ -65,11 +73,13 @@ class Ledger {
     loan.parts = this.isWary ? partsOf(value) : undefined;
     if (this.isWary && loan.parts === undefined) {
       loan.watch = new Watch();
-      given = loan.watch.view(value);
-      this.views.set(value, given);
+      loan.view = loan.watch.view(value);
+      this.loans.set(loan.view, loan);
     }
-    this.loans.set(given, loan);
-    return given;
+    this.loans.set(value, loan);
+    loan.earlier = this.newest.get(key);
+    this.newest.set(key, loan);
+    return loan.view ?? value;
   }
 
   take(given: unknown, key: KeyId, mapKey: KeyId): unknown {
@@ -78,17 +88,24 @@ class Ledger {
   }
 
   end(only: KeyId | undefined): void {
-    for (const [given, loan] of this.loans) {
-      if (only !== undefined && loan.key !== only) continue;
-      this.loans.delete(given);
-      this.views.delete(loan.value as object);
+    if (only !== undefined) this.endKey(only);
+    else for (const key of this.newest.keys()) this.endKey(key);
+  }
+
+  private endKey(key: KeyId): void {
+    let loan = this.newest.get(key);
+    this.newest.delete(key);
+    for (; loan !== undefined; loan = loan.earlier) {
+      this.loans.delete(loan.value);
+      if (loan.view) this.loans.delete(loan.view);
       this.reclaim(loan.value as object, loan);
     }
   }
 
   reclaim(value: object, { key, mapKey, parts, watch }: Loan): void {
-    if (this.vault.read(key, mapKey) !== value) return;
-    if (this.isOwn(value, parts, watch)) return;
+    const needsCopy = this.vault.read(key, mapKey) === value && !this.isOwn(value, parts, watch);
+    watch?.close();
+    if (!needsCopy) return;
     this.isWary = true;
     this.vault.write(key, mapKey, this.admit(value));
   }
@@ -176,7 +193,7 @@ function lender(
       }
       if (!hasMore) return;
       ledger.end(only);
-      hasMore = ledger.loans.size > 0;
+      hasMore = !ledger.isEmpty;
     },
   };
 }

@@ -1,3 +1,4 @@
+import { classOf } from "../../codec/classes.ts";
 import type { Fields } from "../../codec/fields.ts";
 
 /** Looking through this much takes a few microseconds. The unit is one item of an array. */
@@ -14,14 +15,18 @@ export function isObject(value: unknown): value is object {
   return typeof value === "object" && value !== null;
 }
 
-/** `opaque` is an instance of a registered class, which may have private parts, or what cannot be stored. */
-export function formOf(value: object): "fields" | "array" | "map" | "set" | "leaf" | "opaque" {
-  if (Array.isArray(value)) return "array";
+/**
+ * An `instance` is of a class that is saved as its fields. `opaque` is one of a class with an `encode`, which
+ * may have private parts, or what cannot be stored.
+ */
+export function formOf(value: object): "fields" | "instance" | "array" | "map" | "set" | "leaf" | "opaque" {
   const prototype = Object.getPrototypeOf(value);
+  if (prototype === Array.prototype) return "array";
   if (prototype === Object.prototype || prototype === null) return "fields";
   if (prototype === Map.prototype) return "map";
   if (prototype === Set.prototype) return "set";
-  return prototype === Date.prototype || isBinary(value) ? "leaf" : "opaque";
+  if (prototype === Date.prototype || isBinary(value)) return "leaf";
+  return classOf(value)?.byFields ? "instance" : "opaque";
 }
 
 function isBinary(value: object): value is ArrayBuffer | ArrayBufferView {
@@ -32,6 +37,7 @@ function isBinary(value: object): value is ArrayBuffer | ArrayBufferView {
 export function isFlat(value: object): boolean {
   switch (formOf(value)) {
     case "fields":
+    case "instance":
       for (const name in value) if (isObject((value as Fields)[name])) return false;
       return true;
     case "array":

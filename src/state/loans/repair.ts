@@ -24,6 +24,7 @@ class Repair {
   container(value: object): boolean {
     switch (formOf(value)) {
       case "fields":
+      case "instance":
         for (const name in value) {
           const part = (value as Fields)[name];
           if (isObject(part) && !this.isOwn(part) && !Reflect.set(value, name, this.copy(part))) return false;

@@ -1,26 +1,12 @@
-// The proxy handlers for a large value's containers, one of each for each container and call.
+// The proxy handlers for a large value's objects and arrays, one of each for each container and call.
 
+import { types } from "node:util";
 import { isFlat, isObject } from "./measure.ts";
+import type { Notes, Places, Rearranged } from "./notes.ts";
+import { picking } from "./picking.ts";
 
 type Method = (...args: unknown[]) => unknown;
 type Name = string | symbol;
-
-/** The places of one container. */
-export interface Places {
-  read(key: unknown): unknown;
-  write(key: unknown, part: unknown): void;
-}
-
-export interface Notes {
-  /** Something was done that the notes do not cover. */
-  lostTrack: boolean;
-  /** What to give the handler for a part that it reads. */
-  give(places: Places, key: unknown, part: unknown): unknown;
-  /** Writes a part. */
-  attach(places: Places, key: unknown, part: unknown): void;
-  /** An array with no objects in it is used without its proxy. */
-  expose(array: unknown[]): void;
-}
 
 export class FieldsView<Target extends object = object> implements ProxyHandler<Target>, Places {
   protected readonly notes: Notes;
@@ -52,7 +38,7 @@ export class FieldsView<Target extends object = object> implements ProxyHandler<
     return part;
   }
 
-  set(target: Target, name: Name, part: unknown): boolean {
+  set(target: Target, name: Name, part: unknown, _view: unknown): boolean {
     if (isObject(part)) this.notes.attach(this, this.keyOf(name), part);
     else target[name as keyof Target] = part as never;
     return true;
@@ -64,15 +50,29 @@ export class FieldsView<Target extends object = object> implements ProxyHandler<
   }
 }
 
+/** A class's getters and setters must reach the fields through the proxy, as its methods do. */
+export class InstanceView extends FieldsView {
+  override get(target: object, name: Name, view: unknown): unknown {
+    return Object.hasOwn(target, name) ? super.get(target, name, view) : Reflect.get(target, name, view);
+  }
+
+  override set(target: object, name: Name, part: unknown, view: unknown): boolean {
+    const isInherited = !Object.hasOwn(target, name) && name in target;
+    return isInherited ? Reflect.set(target, name, part, view) : super.set(target, name, part, view);
+  }
+}
+
 /** These pass over all of an array anyway, and are many times quicker without a proxy. */
 const WHOLE_ARRAY_METHODS = new Set<Name>([
-  ...["concat", "filter", "flatMap", "forEach", "includes", "indexOf", "join", "map", "reduce", "reverse"],
-  ...["sort", "splice", "toReversed", "toSorted", "unshift", Symbol.iterator],
+  ...["concat", "filter", "flatMap", "forEach", "join", "map", "reduce"],
+  ...["sort", "toReversed", "toSorted"],
 ]);
 
-export class ArrayView extends FieldsView<unknown[]> {
+export class ArrayView extends FieldsView<unknown[]> implements Rearranged {
   /** An item's key is its index plus the number of shifts so far, which a later shift does not change. */
   private shifts = 0;
+  /** The items before this key are where they were when they were noted. */
+  private movedFrom = Number.POSITIVE_INFINITY;
 
   protected override keyOf(name: Name): unknown {
     return typeof name === "string" && Number.isInteger(Number(name)) ? Number(name) + this.shifts : name;
@@ -91,108 +91,65 @@ export class ArrayView extends FieldsView<unknown[]> {
     return typeof member === "function" ? this.method(name, member as Method, view) : member;
   }
 
+  revisit(own: (part: object) => unknown): void {
+    const items = this.target;
+    for (let i = Math.max(this.movedFrom - this.shifts, 0); i < items.length; i++) {
+      const part = items[i];
+      if (isObject(part)) items[i] = own(part);
+    }
+  }
+
+  private rearrange(from: number, added: unknown[]): void {
+    this.movedFrom = Math.min(this.movedFrom, from + this.shifts);
+    this.notes.rearrange(this, added);
+  }
+
   private method(name: Name, method: Method, view: unknown): Method {
     const { notes, target: items } = this;
-    if (name === "push") {
-      return (...parts) => {
-        for (const part of parts) notes.attach(this, items.length + this.shifts, part);
-        return items.length;
-      };
-    }
-    if (name === "shift") {
-      return () => {
-        const first = notes.give(this, this.shifts++, items[0]);
-        items.shift();
-        return first;
-      };
-    }
-    if (name === "slice") {
-      return (...args) => {
-        const slice = method.apply(items, args) as unknown[];
-        return isFlat(slice) ? slice : method.apply(view, args);
-      };
-    }
-    if (!WHOLE_ARRAY_METHODS.has(name) || !isFlat(items)) return method;
-    notes.expose(items);
-    return (...args) => {
+    const onItems: Method = (...args) => {
       const result = method.apply(items, args);
       return result === items ? view : result;
     };
-  }
-}
-
-type Collection = Map<unknown, unknown>;
-
-/** For a map, or a set, which is taken as a map from each member to itself. */
-export class CollectionView implements ProxyHandler<Collection>, Places {
-  private readonly notes: Notes;
-  private readonly target: Collection;
-
-  constructor(notes: Notes, target: Collection) {
-    this.notes = notes;
-    this.target = target;
-  }
-
-  read(key: unknown): unknown {
-    return this.target.get(key);
-  }
-
-  write(key: unknown, part: unknown): void {
-    this.target.set(key, part);
-  }
-
-  get(target: Collection, name: Name, view: unknown): unknown {
-    const member = target[name as keyof Collection];
-    return typeof member === "function" ? this.method(name, member as Method, view) : member;
-  }
-
-  private method(name: Name, method: Method, view: unknown): unknown {
-    const { target } = this;
     switch (name) {
-      case "constructor":
-        return method;
-      case "has":
-      case "delete":
-      case "clear":
-        return (key: unknown) => method.call(target, key);
-      case "get":
-        return (key: unknown) => this.partAt(key);
-      case "set":
-      case "add":
-        return (key: unknown, part: unknown) => {
-          if (name === "set") this.notes.attach(this, this.asKey(key), part);
-          else method.call(target, this.asKey(key));
-          return view;
+      case "push":
+        return (...parts) => {
+          for (const part of parts) notes.attach(this, items.length + this.shifts, part);
+          return items.length;
         };
-      case "keys":
-        return () => this.walk((key) => key);
-      case "values":
-        return () => this.walk((key) => this.partAt(key));
-      case "entries":
-        return () => this.walk((key) => [key, this.partAt(key)]);
+      case "shift":
+        return () => {
+          const first = notes.give(this, this.shifts++, items[0]);
+          items.shift();
+          return first;
+        };
+      // Through the proxy, each item that these move would be noted and copied.
+      case "unshift":
+      case "reverse":
+        return (...parts) => {
+          this.rearrange(0, parts);
+          return onItems(...parts);
+        };
+      case "splice":
+        return (...args) => {
+          const start = Math.trunc(Number(args[0])) || 0;
+          this.rearrange(start < 0 ? items.length + start : Math.min(start, items.length), args.slice(2));
+          return (onItems(...args) as unknown[]).map((part) => notes.give(this, undefined, part));
+        };
+      case "slice":
+        return (...args) => {
+          const slice = onItems(...args) as unknown[];
+          return isFlat(slice) ? slice : method.apply(view, args);
+        };
+      case "includes":
+      case "indexOf":
+      case "lastIndexOf":
+        return (...args) => method.apply(types.isProxy(args[0]) ? view : items, args);
       case Symbol.iterator:
-        return this.method(target instanceof Map ? "entries" : "keys", method, view);
-      case "forEach":
-        return (visit: Method, self: unknown) => {
-          for (const key of target.keys()) visit.call(self, this.partAt(this.asKey(key)), key, view);
-        };
+        return () => picking(items.keys(), (i) => notes.give(this, i + this.shifts, items[i]));
       default:
-        this.notes.lostTrack = true;
-        return method.bind(target);
+        if (!WHOLE_ARRAY_METHODS.has(name) || !isFlat(items)) return method;
+        notes.expose(items);
+        return onItems;
     }
-  }
-
-  private partAt(key: unknown): unknown {
-    return this.target instanceof Map ? this.notes.give(this, key, this.read(key)) : key;
-  }
-
-  /** A key cannot be replaced where it stands. */
-  private asKey(key: unknown): unknown {
-    if (isObject(key)) this.notes.lostTrack = true;
-    return key;
-  }
-
-  private *walk(pick: (key: unknown) => unknown): Generator<unknown> {
-    for (const key of this.target.keys()) yield pick(this.asKey(key));
   }
 }

@@ -1,7 +1,28 @@
-import { types } from "node:util";
+import { isDeepStrictEqual, types } from "node:util";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { registerClass } from "weirflow";
 import { range } from "../harness.ts";
+
+class Log {
+  bits = new Uint8Array(8);
+  entries = [];
+  get newest() {
+    return this.entries.at(-1);
+  }
+  set newest(entry) {
+    this.entries.push(entry);
+  }
+}
+registerClass(Log);
+
+class Series extends Array {
+  #unit = "ms";
+  unit() {
+    return this.#unit;
+  }
+}
+registerClass(Series, { encode: (series) => [...series], decode: (items) => Series.from(items) });
 
 /** Has each kind of container, and is large in all of them if `size` is. */
 const nested = (size) => ({
@@ -21,6 +42,17 @@ const EDITS = [
   (value, shared) => [value.items.push(shared), value.items.shift(), value.items.shift()],
   (value) => value.items.push(value.items.pop() ?? { tags: [] }, value.items[0] ?? { tags: [] }),
   (value) => void value.items.reverse(),
+  (value, shared, n) => [value.items.unshift(shared), value.items.at(-n)?.tags.push(shared)],
+  (value, _, n) => value.items.splice(-n, 0, ...value.items.splice(n, 1), ...value.items.slice(0, 1)),
+  (value, shared, n) => [value.items[n + 1]?.tags.push(shared), value.items.splice(n, 1)],
+  (value) => void value.items.sort((a, b) => (b.n ?? 0) - (a.n ?? 0)),
+  (value, shared, n) => Array.from(value.items)[n]?.tags.push(shared),
+  (value, _, n) => [value.items.lastIndexOf(value.items[n]), value.items.includes(undefined)],
+  (value, _, n) =>
+    [value.numbers.splice(n, 0, value.byId, value.byName), value.numbers.indexOf(value.byName)].concat(
+      value.numbers.splice(n, 2)[1] === value.byName,
+    ),
+  (value, shared, n) => new Map(value.byId).get(n)?.tags.push(shared),
   (value, shared) => value.items.slice(0, 2).map((item) => item.tags.push(shared)),
   (value, shared, n) => Object.assign(value.byName, { [`k${n}`]: shared })[`k${n}`] === shared,
   (value, shared, n) => Object.assign(value.byName[`k${n}`] ?? {}, { more: shared }).n,
@@ -136,5 +168,99 @@ export function loansContract({ open, reopen }) {
       state.update(value);
     });
     expect(stored()).toBe(before);
+  });
+
+  /** A state whose value is watched from the next call on. */
+  const holding = async (value) => {
+    const step = await open(({ keyed }) => keyed.value("value"));
+    step.at(1, (state) => [state.update(value), state.value()]);
+    return (use) => step.at(1, (state) => use(state.value(), state));
+  };
+
+  test("a large map or set is a real one, to code that asks the runtime", async () => {
+    const model = nested(600);
+    const call = await holding(model);
+    call((value) => {
+      const { byId, ids } = value;
+      expect([types.isMap(byId), types.isSet(ids)]).toEqual([true, true]);
+      expect(isDeepStrictEqual(value, model)).toBe(true);
+      expect(structuredClone([byId, ids])).toEqual([model.byId, model.ids]);
+      ids.delete(0);
+      expect(isDeepStrictEqual(value, model)).toBe(false);
+    });
+  });
+
+  test("an iterator over a large container goes on after a loop has left it", async () => {
+    const call = await holding(nested(600));
+    call(({ numbers, items, byId, ids }) => {
+      for (const each of [
+        numbers[Symbol.iterator](),
+        items.values(),
+        byId.values(),
+        byId.keys(),
+        ids.keys(),
+      ]) {
+        const [_first] = each;
+        const [second] = each;
+        expect(second?.n ?? second).toBe(1);
+      }
+    });
+  });
+
+  test("objects that are keys of a large map or members of a large set are not shared", async () => {
+    const call = await holding(nested(600));
+    const shared = [];
+    call(({ byId }) => byId.set({ shared }, 1));
+    call(({ ids }) => ids.add({ shared }));
+    call(({ byId }) => Object.assign([...byId.keys()].at(-1), { later: shared }));
+    call(({ ids }) => Object.assign([...ids].at(-1), { later: shared }));
+    shared.push("too late");
+    expect(call(({ byId, ids }) => [[...byId.keys()].at(-1), [...ids].at(-1)])).toEqual(
+      range(2).map(() => ({ shared: [], later: [] })),
+    );
+  });
+
+  test("items that only move along a large array are not copied", async () => {
+    const call = await holding(nested(600));
+    const before = call(({ items }) => items[300]);
+    call(({ items }) => [items.splice(0, 2), items.unshift({}), items.reverse(), items.reverse()]);
+    expect(call(({ items }) => items[299])).toBe(before);
+  });
+
+  test("using the ends of a large array takes no time for the rest", async () => {
+    const call = await holding(range(1_000_000));
+    const start = performance.now();
+    for (const n of range(1000)) {
+      call((numbers) => {
+        const [first] = numbers;
+        numbers.splice(-1, 1, n + numbers.indexOf(first));
+      });
+    }
+    expect(performance.now() - start).toBeLessThan(3000);
+  });
+
+  test.each([1, 600])("an instance with %i entries keeps its own parts, and shares none", async (size) => {
+    const call = await holding(Object.assign(new Log(), { entries: range(size).map((n) => ({ n })) }));
+    const bits = call((log) => log.bits);
+    const shared = [];
+    call((log) => Object.assign(log.newest, { shared }));
+    call((log) => Object.assign(log, { newest: shared }));
+    shared.push("too late");
+    call((log) => {
+      expect(log).toBeInstanceOf(Log);
+      expect(log.bits).toBe(bits);
+      expect(log.entries.slice(-2)).toEqual([{ n: size - 1, shared: [] }, []]);
+    });
+  });
+
+  test("a large instance of a subclass of Array keeps its private fields", async () => {
+    const call = await holding(Series.from(range(3000)));
+    expect(call((series) => series.unit())).toBe("ms");
+  });
+
+  test("a large value that was taken out of state is an ordinary one", async () => {
+    const call = await holding({ rows: [range(3000)] });
+    const taken = call((value, state) => [value, state.clear()][0]);
+    expect(types.isProxy(taken.rows)).toBe(false);
   });
 }

@@ -99,7 +99,9 @@ export function foldingHandle(
 
 export interface ListHandle {
   state: ListState<unknown>;
-  /** Saves what was done in place to the array that `get` last returned. */
+  /** Saves what has been done in place to the array that `get` last returned, which stays on loan. */
+  save(): void;
+  /** As `save`, and ends the loan. */
   settle(): void;
 }
 
@@ -126,15 +128,20 @@ export function listHandle(
     }
     return admitted;
   };
+  const saveItems = (items: unknown[]) => {
+    let same = items.length === source.length;
+    for (let i = 0; same && i < items.length; i++) same = Object.is(items[i], source[i]);
+    if (same) return;
+    const admitted = admitAll(items, source);
+    source = admitted;
+    if (access.rewrite) access.rewrite(lentAt as Address, admitted);
+    else access.replace(lentAt as Address, admitted, undefined);
+  };
   const settle = () => {
     if (lent === undefined) return;
     const items = lent;
     lent = undefined;
-    let same = items.length === source.length;
-    for (let i = 0; same && i < items.length; i++) same = Object.is(items[i], source[i]);
-    if (same) return;
-    if (access.rewrite) access.rewrite(lentAt as Address, admitAll(items, source));
-    else access.replace(lentAt as Address, admitAll(items, source), undefined);
+    saveItems(items);
   };
   /** Before the whole list is replaced. Returns the stored items that the caller may hold. */
   const supersede = (at: Address) => {
@@ -183,7 +190,7 @@ export function listHandle(
   lender?.serve((only) => {
     if (only === undefined || only === lentAt.key) settle();
   });
-  return { state, settle };
+  return { state, settle, save: () => lent && saveItems(lent) };
 }
 
 export interface MapTools {

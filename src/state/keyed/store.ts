@@ -43,6 +43,7 @@ import {
   currentNamespace,
   foldingHandle,
   type Here,
+  type ListHandle,
   listHandle,
   mapHandle,
   valueHandle,
@@ -61,7 +62,7 @@ interface Held<Rows extends Table = Table> {
   hidden(): number;
   /** What the state holds at an address. Set for the states that belong to a key. */
   peek?: (at: Address) => unknown;
-  settle?: () => void;
+  list?: ListHandle;
 }
 
 /** The keyed states of one subtask: kinds, TTL and versions, over any backend. */
@@ -113,7 +114,7 @@ export class Keyed implements KeyedStore {
       const lender = new ListLender(this.cursor, held.table, admit, true);
       const handle = specialize(listHandle)(access, this.here(held), admit, new Cursor(), lender);
       offerPeek(held, (at) => access.read(at, false)?.items ?? []);
-      held.settle = handle.settle;
+      held.list = handle;
       return handle.state as ListState<T>;
     });
   }
@@ -196,7 +197,7 @@ export class Keyed implements KeyedStore {
       list: <T>(name: string) =>
         this.declare({ name, kind: "namespaced-list", logic: states }, (held) => {
           const handle = specialize(listHandle)(held.table, here(held), admitAsIs, new Cursor());
-          held.settle = handle.settle;
+          held.list = handle;
           return handle.state as ListState<T>;
         }),
       scan: (name) => this.walk([this.find(name)]),
@@ -215,7 +216,6 @@ export class Keyed implements KeyedStore {
     const { peek, label } = this.find(name);
     if (!peek)
       throw new WeirflowError("UNKNOWN_STATE", `${label} is not kept by key, so it cannot be queried.`);
-    this.settle();
     return createCopier()(peek({ key, hash: hashKey(key), namespace: 0 }));
   }
 
@@ -307,12 +307,12 @@ export class Keyed implements KeyedStore {
   }
 
   private walk(held: Held[]): Iterable<Address> {
-    this.settle();
+    for (const { list } of held) list?.save();
     return walkAddresses(held, this.groups);
   }
 
   private settle(): void {
-    for (const held of this.held) held.settle?.();
+    for (const held of this.held) held.list?.settle();
   }
 }
 

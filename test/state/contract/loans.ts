@@ -258,6 +258,20 @@ export function loansContract({ open, reopen }) {
     expect(call((series) => series.unit())).toBe("ms");
   });
 
+  test("a query or a walk over the keys does not end the loan of a list's array", async () => {
+    const step = await open(({ keyed }) => keyed.list("list"));
+    step.at(1, (list, { keyed }) => {
+      const items = list.get();
+      items.push({ n: 1 });
+      keyed.peek("list", 2);
+      items.push({ n: 2 });
+      expect([...keyed.keys()].length).toBe(1);
+      items.shift();
+      items[0].n++;
+    });
+    expect(step.at(1, (list) => list.get())).toEqual([{ n: 3 }]);
+  });
+
   test("a large value that was taken out of state is an ordinary one", async () => {
     const call = await holding({ rows: [range(3000)] });
     const taken = call((value, state) => [value, state.clear()][0]);

@@ -5,11 +5,13 @@ import type { Fields } from "../../codec/fields.ts";
 const LARGE_WORK = 2048;
 const ENTRY_WORK = 4;
 const OBJECT_WORK = 16;
+const BYTES_PER_WORK = 2;
 /** An object with more properties than this is large. */
 export const MAX_FIELDS = LARGE_WORK / ENTRY_WORK;
 
 /** Remembered, because even starting to list a dictionary's keys takes time for each. */
 const large = new WeakSet<object>();
+const sketches = new WeakSet<object>();
 
 export function isObject(value: unknown): value is object {
   return typeof value === "object" && value !== null;
@@ -33,7 +35,7 @@ function isBinary(value: object): value is ArrayBuffer | ArrayBufferView {
   return ArrayBuffer.isView(value) || value instanceof ArrayBuffer;
 }
 
-/** Whether it is certain to hold no other object. */
+/** Whether it holds no other object. */
 export function isFlat(value: object): boolean {
   switch (formOf(value)) {
     case "fields":
@@ -52,8 +54,27 @@ export function isFlat(value: object): boolean {
     case "leaf":
       return true;
     case "opaque":
-      return false;
+      return isSketch(value);
   }
+}
+
+/** Whether an opaque instance is saved as a large mass of primitives, as a Bloom filter is. Asked once. */
+function isSketch(value: object): boolean {
+  if (sketches.has(value)) return true;
+  const saved = classOf(value)?.encode(value);
+  const isWrapper = isObject(saved) && ["fields", "array"].includes(formOf(saved));
+  const parts = isWrapper ? Object.values(saved) : [saved];
+  if (parts.reduce((work: number, part) => work + massOf(part), 0) < LARGE_WORK) return false;
+  sketches.add(value);
+  return true;
+}
+
+/** Minus infinity for what holds objects. */
+function massOf(part: unknown): number {
+  if (!isObject(part)) return typeof part === "string" ? 1 + part.length / BYTES_PER_WORK : 1;
+  if (isBinary(part)) return part.byteLength / BYTES_PER_WORK;
+  if (formOf(part) === "opaque" || !isFlat(part)) return Number.NEGATIVE_INFINITY;
+  return part instanceof Map || part instanceof Set ? part.size * ENTRY_WORK : Object.values(part).length;
 }
 
 /**

@@ -24,6 +24,24 @@ class Series extends Array {
 }
 registerClass(Series, { encode: (series) => [...series], decode: (items) => Series.from(items) });
 
+let encodings = 0;
+class Hidden {
+  #items;
+  constructor(items) {
+    this.#items = items;
+  }
+  items() {
+    return this.#items;
+  }
+}
+registerClass(Hidden, {
+  encode(hidden) {
+    encodings++;
+    return { items: hidden.items() };
+  },
+  decode: ({ items }) => new Hidden(items),
+});
+
 /** Has each kind of container, and is large in all of them if `size` is. */
 const nested = (size) => ({
   numbers: range(size * 4),
@@ -256,6 +274,25 @@ export function loansContract({ open, reopen }) {
   test("a large instance of a subclass of Array keeps its private fields", async () => {
     const call = await holding(Series.from(range(3000)));
     expect(call((series) => series.unit())).toBe("ms");
+  });
+
+  test.each([
+    ["bytes", new Uint8Array(5000)],
+    ["numbers", range(3000)],
+  ])("a sketch of %s is changed in place, and not copied by each call", async (_, items) => {
+    const call = await holding(new Hidden(items));
+    encodings = 0;
+    for (let i = 0; i < 100; i++) call((sketch) => sketch.items()[0]++);
+    expect(encodings).toBeLessThan(10);
+    expect(call((sketch) => sketch.items()[0])).toBe(100);
+  });
+
+  test.each([3, 3000])("an object attached to %i private ones is copied", async (size) => {
+    const call = await holding(new Hidden(range(size).map((n) => ({ n }))));
+    const shared = { n: -1 };
+    call((hidden) => hidden.items().push(shared));
+    shared.n = -2;
+    expect(call((hidden) => hidden.items().at(-1))).toEqual({ n: -1 });
   });
 
   test("a query or a walk over the keys does not end the loan of a list's array", async () => {

@@ -7,9 +7,9 @@ import { blobsOf, FORMAT_VERSION, type Manifest } from "./manifest.ts";
 /** By format version: turns a manifest of that version into one of the next. */
 const MIGRATIONS: Record<number, (older: Manifest) => Manifest> = {};
 
-/** Of the content rather than the bytes, so that changed line ends or indentation do no harm. */
-function checksum({ json, meta }: { json: unknown; meta?: unknown }): number {
-  return crc32(JSON.stringify({ json, meta }));
+/** The checksum is of the content rather than the bytes, so that changed line ends or indentation do no harm. */
+function checkedText({ json, meta }: { json: unknown; meta?: unknown }): string {
+  return JSON.stringify({ json, meta });
 }
 
 /** What JSON alone gives back as it was, but for properties that are undefined. */
@@ -29,8 +29,8 @@ function isPlain(value: unknown): boolean {
 
 export function encodeManifest(manifest: Manifest): Uint8Array {
   // For plain data superjson gives the same, at several times the cost.
-  const content = isPlain(manifest) ? { json: manifest } : superjson.serialize(manifest);
-  return Buffer.from(`${JSON.stringify({ crc32: checksum(content), ...content }, null, 1)}\n`);
+  const text = checkedText(isPlain(manifest) ? { json: manifest } : superjson.serialize(manifest));
+  return Buffer.from(`{"crc32":${crc32(text)},${text.slice(1)}\n`);
 }
 
 /** Returns the manifest, or what is wrong with the file. Throws if a later release wrote it. */
@@ -52,7 +52,7 @@ export function decodeManifest(bytes: Uint8Array, location: string): Manifest | 
       ),
     );
   }
-  if (file.crc32 !== checksum(file)) return { damage: "does not match its checksum" };
+  if (file.crc32 !== crc32(checkedText(file))) return { damage: "does not match its checksum" };
   let manifest = superjson.deserialize<Manifest>(file, { inPlace: true });
   for (let version = format; version < FORMAT_VERSION; version++) manifest = MIGRATIONS[version](manifest);
   const stray = blobsOf(manifest).find((ref) => idOfDataFile(ref.file) === undefined);

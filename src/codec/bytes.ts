@@ -124,9 +124,13 @@ export class ByteWriter {
   /** What was written, in a buffer of its own that can be transferred. The writer starts again, empty. */
   take(): Uint8Array<ArrayBuffer> {
     const taken = new Uint8Array(new Uint8Array(this.buffer.buffer, this.buffer.byteOffset, this.length));
+    this.clear();
+    return taken;
+  }
+
+  clear(): void {
     this.length = 0;
     if (this.capacity > MAX_IDLE_CAPACITY) this.resize(MAX_IDLE_CAPACITY);
-    return taken;
   }
 }
 
@@ -140,7 +144,7 @@ export class ByteReader {
   readonly view: DataView;
 
   constructor(bytes: Uint8Array) {
-    this.buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+    this.buffer = bytes instanceof Buffer ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
     this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   }
 

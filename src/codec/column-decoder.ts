@@ -41,7 +41,7 @@ class ColumnReader extends ByteReader {
   private readonly options: ReadOptions | undefined;
 
   constructor(packed: PackedColumn, records: RecordReader[], options: ReadOptions | undefined) {
-    super(new Uint8Array(packed.buffer));
+    super(Buffer.from(packed.buffer));
     this.text = packed.text;
     this.records = records;
     this.options = options;

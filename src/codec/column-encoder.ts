@@ -21,6 +21,8 @@ export interface ColumnEncoder {
   add(value: unknown): void;
   /** About how many bytes the column holds. */
   readonly size: number;
+  /** How many bytes a value would take. The column must be empty, and stays so. */
+  weigh(value: unknown): number;
   /** The values added since the last `take`. */
   take(): PackedColumn;
 }
@@ -166,13 +168,26 @@ function encoding(root: Place<ColumnWriter>, layouts: LayoutTable, NewGuard: typ
   function take(this: Encoder): PackedColumn {
     const { out, count } = this;
     const packed = { count, layouts: layouts.text, text: out.text(), buffer: out.take().buffer };
-    out.joined = "";
-    this.count = 0;
-    this.size = 0;
+    empty(this);
     return packed;
   }
 
-  return (out: ColumnWriter): Encoder => ({ size: 0, count: 0, out, add, take });
+  function weigh(this: Encoder, value: unknown): number {
+    this.add(value);
+    const { size } = this;
+    empty(this);
+    return size;
+  }
+
+  function empty(encoder: Encoder): void {
+    encoder.out.clear();
+    encoder.out.joined = "";
+    encoder.out.charCount = 0;
+    encoder.count = 0;
+    encoder.size = 0;
+  }
+
+  return (out: ColumnWriter): Encoder => ({ size: 0, count: 0, out, add, weigh, take });
 }
 
 /**

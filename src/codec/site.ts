@@ -46,7 +46,7 @@ export function createSite<Out>(walk: Walk<Out>): Place<Out> {
  */
 export class Place<Out> {
   hot: Visit<Out> | undefined = undefined;
-  /** At the root, while it has one layout and that is flat: the usual record needs no guard and no dispatch. */
+  /** At the root, for its first layout if that is flat: the usual record needs no guard and no dispatch. */
   flat: Flat<Out> | undefined = undefined;
   private seen = 0;
   private mayBeFlat: boolean;
@@ -59,8 +59,7 @@ export class Place<Out> {
 
   /** One more layout has got code, of which `sample` is an instance. */
   learned(names: string[], sample: object): void {
-    const isFlat = this.mayBeFlat && Object.values(sample).every(isPrimitive);
-    this.flat = isFlat ? this.site.walk.flat(names) : undefined;
+    if (this.mayBeFlat && Object.values(sample).every(isPrimitive)) this.flat = this.site.walk.flat(names);
     this.mayBeFlat = false;
   }
 

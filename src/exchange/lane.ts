@@ -130,10 +130,7 @@ export class Lane {
     const { length } = this.localRecords;
     if (length === 0) return this.records.size;
     // Copies have no size, so one of them is encoded to stand for all.
-    this.records.add(this.localRecords[length - 1]);
-    const { size } = this.records;
-    this.records.take();
-    return size * length;
+    return this.records.weigh(this.localRecords[length - 1]) * length;
   }
 
   #review(): void {

@@ -6,6 +6,10 @@ import { delayOf } from "./network.ts";
 import { overriding } from "./overriding.ts";
 import { Life, type World } from "./world.ts";
 
+type AnyReader = SplitReader<unknown, unknown>;
+/** No optional member can be forgotten. */
+type EachOf<T> = T & Record<keyof T, unknown>;
+
 const MAX_ENDLESS_RECORDS = 1_000_000;
 
 /** A count of records read. With `overlap`, the sources read on while the checkpoint is being taken. */
@@ -65,11 +69,16 @@ export class Pacer {
     });
   }
 
-  #paceReader(reader: SplitReader<unknown, unknown>, thread: Life | undefined, isEndless: boolean) {
+  /** Spelled out, since a proxy's trap for each record would show. */
+  #paceReader(reader: AnyReader, thread: Life | undefined, isEndless: boolean): EachOf<AnyReader> {
     let wasPaused = false;
     // A real thread's death would close its files.
     const forget = thread?.onDeath(() => void this.#world.hold((async () => reader.close?.())()));
-    return overriding(reader, {
+    return {
+      position: () => reader.position(),
+      origin: reader.origin?.bind(reader),
+      caughtUp: reader.caughtUp?.bind(reader),
+      committed: reader.committed?.bind(reader),
       next: () => {
         wasPaused = this.#pause !== undefined;
         const record = wasPaused ? EMPTY : reader.next();
@@ -81,7 +90,7 @@ export class Pacer {
         forget?.();
         return reader.close?.();
       },
-    });
+    };
   }
 
   #onRead(isEndless: boolean): void {

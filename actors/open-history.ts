@@ -1,10 +1,11 @@
+import { refusal } from "../src/base/errors.ts";
 import { badOption } from "../src/base/options.ts";
 import { History } from "../src/checkpoint/history.ts";
 import { copyJournals, type Persist, removeJournals } from "../src/checkpoint/journal.ts";
 import { CLUSTER_FILE } from "../src/checkpoint/layout.ts";
 import { FORMAT_VERSION, type Manifest } from "../src/checkpoint/manifest.ts";
 import { openSnapshot } from "../src/checkpoint/open-snapshot.ts";
-import { chooseStart, matchSteps, refusal } from "../src/checkpoint/resume.ts";
+import { chooseStart, matchSteps } from "../src/checkpoint/resume.ts";
 import type { Storage } from "../src/checkpoint/storage.ts";
 import { CheckpointStore } from "../src/checkpoint/store.ts";
 import { plan } from "../src/plan/plan.ts";

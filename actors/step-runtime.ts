@@ -222,11 +222,13 @@ export class StepRuntime {
 /** A copy that can cross threads. Logging must not fail a job, so what cannot cross becomes text. */
 function cloneable(fields: Record<string, unknown>): Record<string, unknown> {
   const copy = (value: unknown) => {
-    try {
-      return structuredClone(value);
-    } catch {
-      return String(value);
+    // A large value from state is behind a proxy, which only the codec sees through.
+    for (const plain of [() => value, () => decodeValue(encodeValue(value))]) {
+      try {
+        return structuredClone(plain());
+      } catch {}
     }
+    return String(value);
   };
   return Object.fromEntries(Object.entries(fields).map(([name, value]) => [name, copy(value)]));
 }

@@ -41,6 +41,11 @@ export function markFatal<E extends Error>(error: E): E {
   return Object.assign(error, { fatal: true, markedBy: "weirflow" });
 }
 
+/** A mistake in the job or in how it was started, which no restart can cure. */
+export function refusal(code: string, message: string): WeirflowError {
+  return markFatal(new WeirflowError(code, message));
+}
+
 /** MySQL's clients, among others, set `fatal` on a lost connection, which a restart does cure. */
 export function isFatal(error: unknown): boolean {
   const { fatal, markedBy } = Object(error);

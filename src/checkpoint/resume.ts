@@ -1,4 +1,4 @@
-import { markFatal, WeirflowError } from "../base/errors.ts";
+import { refusal } from "../base/errors.ts";
 import { sourcesOf } from "../plan/plan.ts";
 import type { StepShape } from "../plan/shape.ts";
 import type { Manifest, StepSnapshot } from "./manifest.ts";
@@ -10,10 +10,6 @@ export interface JobOutline {
   /** By step, for sources. */
   sourceDigests: (string | undefined)[];
   discardState: readonly string[];
-}
-
-export function refusal(code: string, message: string): WeirflowError {
-  return markFatal(new WeirflowError(code, message));
 }
 
 function holdsState(step: StepSnapshot): boolean {

@@ -1,5 +1,5 @@
 import { Signal } from "../base/deferred.ts";
-import { refusal } from "../checkpoint/resume.ts";
+import { refusal } from "../base/errors.ts";
 import type { Storage } from "../checkpoint/storage.ts";
 import type { Cluster } from "../connectors/kafka/cluster.ts";
 import { backlogBytes, type Commits, endableChains, readCommits } from "./commits.ts";

@@ -1,8 +1,7 @@
 import { within } from "../../actors/host.ts";
 import { realClock } from "../../actors/threads/clock.ts";
 import { deferred, Signal } from "../base/deferred.ts";
-import { isOutage } from "../base/errors.ts";
-import { refusal } from "../checkpoint/resume.ts";
+import { isOutage, refusal } from "../base/errors.ts";
 import type { Cluster } from "../connectors/kafka/cluster.ts";
 import { brokerSaid } from "../connectors/kafka/errors.ts";
 import { type Assignment, assign, type Profile } from "./assignment.ts";

@@ -1,10 +1,11 @@
 import { randomId, type SupervisorHost } from "../../actors/host.ts";
 import type { Client } from "../../actors/job-spec.ts";
 import { checkKeyGroups, firstManifest } from "../../actors/open-history.ts";
+import { refusal } from "../base/errors.ts";
 import { CLUSTER_FILE } from "../checkpoint/layout.ts";
 import type { Manifest } from "../checkpoint/manifest.ts";
 import { openSnapshot } from "../checkpoint/open-snapshot.ts";
-import { chooseStart, matchSteps, refusal } from "../checkpoint/resume.ts";
+import { chooseStart, matchSteps } from "../checkpoint/resume.ts";
 import type { Storage } from "../checkpoint/storage.ts";
 import { CheckpointStore } from "../checkpoint/store.ts";
 import type { Cluster } from "../connectors/kafka/cluster.ts";

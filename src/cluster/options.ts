@@ -2,8 +2,8 @@ import { hostname } from "node:os";
 import type { JobSpec } from "../../actors/job-spec.ts";
 import type { JobOptions } from "../api/options.ts";
 import { type Duration, toMs } from "../base/duration.ts";
+import { refusal } from "../base/errors.ts";
 import { badOption, checkChoice, checkOptionNames } from "../base/options.ts";
-import { refusal } from "../checkpoint/resume.ts";
 import { requireNode } from "../connectors/kafka/client.ts";
 import {
   CONNECTION_OPTIONS,

@@ -1,8 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import type { RestoredSplit } from "../api/source.ts";
-import { markOutage, messageOf, WeirflowError } from "../base/errors.ts";
+import { markOutage, messageOf, refusal, WeirflowError } from "../base/errors.ts";
 import type { Manifest } from "../checkpoint/manifest.ts";
-import { refusal } from "../checkpoint/resume.ts";
 import type { Storage } from "../checkpoint/storage.ts";
 import type { Cluster } from "../connectors/kafka/cluster.ts";
 import { readOperatorPart } from "../state/operator/restore.ts";

@@ -1,9 +1,9 @@
 import assert from "node:assert";
+import { refusal } from "../base/errors.ts";
 import { DEAD_LETTER_FOLDER } from "../checkpoint/history.ts";
 import { DATA_FOLDER, idOfDataFile } from "../checkpoint/layout.ts";
 import { blobsOf, type Manifest } from "../checkpoint/manifest.ts";
 import { decodeManifest, encodeManifest } from "../checkpoint/manifest-file.ts";
-import { refusal } from "../checkpoint/resume.ts";
 import type { Storage } from "../checkpoint/storage.ts";
 import { CheckpointStore } from "../checkpoint/store.ts";
 import { decodeValue, encodeValue } from "../codec/value.ts";

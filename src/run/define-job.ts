@@ -3,7 +3,7 @@ import { type Flow, JOB_BRAND, type JobDefinition } from "../api/job.ts";
 import { offerJob } from "../api/load-job.ts";
 import type { JobOptions } from "../api/options.ts";
 import { misuse } from "../base/misuse.ts";
-import { badOption, checkOptionNames } from "../base/options.ts";
+import { checkOptionNames, checkSchema } from "../base/options.ts";
 import type { JobResult } from "./events.ts";
 import type { RunOptions } from "./prepare.ts";
 import { JOB_OPTION_NAMES } from "./settings.ts";
@@ -40,11 +40,7 @@ export function defineJob(
   }
   checkOptionNames(options, JOB_OPTION_NAMES, "defineJob");
   const { args: schema, ...defaults } = options;
-  if (schema !== undefined && typeof schema?.["~standard"]?.validate !== "function") {
-    throw badOption(
-      "The args option of defineJob must be a Standard Schema, such as one from Zod or Valibot.",
-    );
-  }
+  checkSchema(schema, "The args option of defineJob");
   const job: Job = {
     [JOB_BRAND]: true,
     name,

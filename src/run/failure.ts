@@ -29,7 +29,7 @@ export function failureMessage({ error, step, subtask, thread, origin }: Failure
 const PACKAGE_FILES = new URL("../../", import.meta.url).href;
 
 /** The frames of an error and its causes that are in the user's code. */
-export function userFrames(error: unknown): string[] {
+function userFrames(error: unknown): string[] {
   if (!(error instanceof Error)) return [];
   const isForeign = (line: string) =>
     line.includes(PACKAGE_FILES) ||

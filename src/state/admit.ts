@@ -1,7 +1,8 @@
 import { inspect } from "node:util";
+import { refusal } from "../base/errors.ts";
 import { specialize } from "../base/specialize.ts";
 import { createCopier } from "../codec/copy.ts";
-import { inState, refusal } from "./errors.ts";
+import { inState } from "./errors.ts";
 
 /** What a value passes through on entering state: it is checked, and copied. */
 export type Admit = (value: unknown) => unknown;

@@ -1,8 +1,9 @@
 import { inspect, isDeepStrictEqual } from "node:util";
+import { refusal } from "../base/errors.ts";
 import type { StateInfo } from "../checkpoint/manifest.ts";
 import { createAdmit } from "./admit.ts";
 import { compareStates, type DeclaredState, restoreProblem, storedStates } from "./compare.ts";
-import { migrationFailed, refusal, stateLabel } from "./errors.ts";
+import { migrationFailed, stateLabel } from "./errors.ts";
 import { KEYED_KINDS, type StateKind } from "./kinds.ts";
 import { readOptions, type TtlConfig } from "./options.ts";
 import type { StepStateOptions } from "./step-state.ts";

@@ -1,14 +1,9 @@
-import { markFatal, messageOf, WeirflowError } from "../base/errors.ts";
+import { markFatal, messageOf, refusal, WeirflowError } from "../base/errors.ts";
 import { ValueError } from "../codec/value-error.ts";
 
 /** How messages refer to a state. */
 export function stateLabel(stepId: string, name: string): string {
   return `State "${name}" of step "${stepId}"`;
-}
-
-/** A mistake in the job's code, which no restart can cure. */
-export function refusal(code: string, message: string): WeirflowError {
-  return markFatal(new WeirflowError(code, message));
 }
 
 export function noCurrentKey(label: string): WeirflowError {

@@ -1,7 +1,6 @@
 import { inspect } from "node:util";
 import type { Aggregator, KeyedStateOptions, TtlOptions } from "../api/state.ts";
 import { toMs } from "../base/duration.ts";
-import { markFatal } from "../base/errors.ts";
 import { badOption, checkChoice, checkOptionNames, checkWholeNumber } from "../base/options.ts";
 
 export type TtlConfig = Required<Omit<TtlOptions, "after">> & { afterMs: number };
@@ -24,16 +23,12 @@ export function readOptions(label: string, options: unknown = {}, keyed = false)
 function readTtl(label: string, ttl: TtlOptions): TtlConfig {
   checkOptionNames(ttl, ["after", "refresh", "expired", "clock"], `the ttl of ${lowered(label)}`);
   const { after, refresh = "on-write", expired = "never-return", clock = "processing" } = ttl;
-  try {
-    return {
-      afterMs: toMs(after, `${label}: ttl.after`, "positive"),
-      refresh: checkChoice(refresh, ["on-write", "on-read-and-write"], `${label}: ttl.refresh`),
-      expired: checkChoice(expired, ["never-return", "return-until-cleaned"], `${label}: ttl.expired`),
-      clock: checkChoice(clock, ["processing", "event"], `${label}: ttl.clock`),
-    };
-  } catch (error) {
-    throw markFatal(error as Error);
-  }
+  return {
+    afterMs: toMs(after, `${label}: ttl.after`, "positive"),
+    refresh: checkChoice(refresh, ["on-write", "on-read-and-write"], `${label}: ttl.refresh`),
+    expired: checkChoice(expired, ["never-return", "return-until-cleaned"], `${label}: ttl.expired`),
+    clock: checkChoice(clock, ["processing", "event"], `${label}: ttl.clock`),
+  };
 }
 
 export function checkAggregator<In, Acc, Out>(label: string, aggregator: Aggregator<In, Acc, Out>): void {

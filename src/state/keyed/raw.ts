@@ -1,8 +1,8 @@
 import { inspect } from "node:util";
 import type { RawKeyedState } from "../../api/state.ts";
+import { refusal } from "../../base/errors.ts";
 import { createAdmitBytes } from "../admit.ts";
 import type { Address, GroupRange, ValueTable } from "../backend.ts";
-import { refusal } from "../errors.ts";
 import { firstHashOf, intKeyOf } from "../int-keys.ts";
 import { keyGroupOf } from "../key-groups.ts";
 import type { Here } from "./handles.ts";

@@ -1,5 +1,5 @@
+import { refusal } from "../../base/errors.ts";
 import type { Revision, Table } from "../backend.ts";
-import { refusal } from "../errors.ts";
 import type { StoredTtl } from "../format/layout.ts";
 import type { TtlConfig } from "../options.ts";
 import type { Cursor } from "../step-state.ts";

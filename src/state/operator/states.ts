@@ -1,9 +1,9 @@
 import type { ListState, MapState } from "../../api/state.ts";
+import { refusal } from "../../base/errors.ts";
 import { detach } from "../../codec/copy.ts";
 import { fromKeyId, type KeyId, toKeyId } from "../../codec/key.ts";
 import type { Admit } from "../admit.ts";
 import type { Address } from "../backend.ts";
-import { refusal } from "../errors.ts";
 import type { RowWriter } from "../format/rows.ts";
 import { listHandle } from "../keyed/handles.ts";
 import { createLender } from "../loans/lender.ts";

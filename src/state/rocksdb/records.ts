@@ -33,7 +33,7 @@ export function spacesOf(tableId: number, namespaced: boolean): Spaces {
 const isLong = (key: KeyId): key is string => typeof key === "string" && key.length > LONGEST_KEY;
 
 /** Big-endian, so that it sorts. */
-export function writeOrdered(out: ByteWriter, value: number): ByteWriter {
+function writeOrdered(out: ByteWriter, value: number): ByteWriter {
   out.reserve(4);
   out.view.setInt32(out.length, value);
   out.length += 4;

@@ -1,4 +1,5 @@
 import type { Envelope } from "../src/exchange/messages.ts";
+import { MAX_PARALLELISM } from "../src/plan/plan.ts";
 import type { Port } from "./host.ts";
 
 type Receiver = (envelope: Envelope) => void;
@@ -6,18 +7,17 @@ type Address =
   | { kind: "data" | "credit"; edge: number; from: number; to: number }
   | { kind: "peer"; step: number; to: number };
 
-function nameOf(address: Address): string {
-  return address.kind === "peer"
-    ? `peer ${address.step} ${address.to}`
-    : `${address.kind} ${address.edge} ${address.from} ${address.to}`;
+interface Mailbox {
+  receive: Receiver | undefined;
+  /** For a subtask that is still opening. */
+  early: Envelope[];
 }
 
 /** Carries envelopes between the subtasks of one attempt, on this thread or to another. */
 export class Router {
   readonly #ports: (Port | undefined)[];
-  readonly #receivers = new Map<string, Receiver>();
-  /** For subtasks that are still opening. */
-  readonly #early = new Map<string, Envelope[]>();
+  /** By edge or step, and then by pair of subtasks. */
+  readonly #mailboxes: Record<Address["kind"], Map<number, Mailbox>[]> = { data: [], credit: [], peer: [] };
   readonly #wake: () => void;
   #closed = false;
 
@@ -38,10 +38,9 @@ export class Router {
     address: Address & { kind: Kind },
     receive: (envelope: Envelope & { kind: Kind }) => void,
   ): void {
-    const name = nameOf(address);
-    this.#receivers.set(name, receive as Receiver);
-    for (const envelope of this.#early.get(name) ?? []) (receive as Receiver)(envelope);
-    this.#early.delete(name);
+    const mailbox = this.#mailboxAt(address);
+    mailbox.receive = receive as Receiver;
+    for (const envelope of mailbox.early.splice(0)) mailbox.receive(envelope);
   }
 
   close(): void {
@@ -51,10 +50,22 @@ export class Router {
 
   readonly #deliver = (envelope: Envelope): void => {
     if (this.#closed) return;
-    const name = nameOf(envelope);
-    const receive = this.#receivers.get(name);
+    const { receive, early } = this.#mailboxAt(envelope);
     if (receive) receive(envelope);
-    else this.#early.set(name, [...(this.#early.get(name) ?? []), envelope]);
+    else early.push(envelope);
     this.#wake();
   };
+
+  #mailboxAt(address: Address): Mailbox {
+    const all = this.#mailboxes[address.kind];
+    const isPeer = address.kind === "peer";
+    const group = isPeer ? address.step : address.edge;
+    const pair = isPeer ? address.to : address.from * MAX_PARALLELISM + address.to;
+    all[group] ??= new Map();
+    const known = all[group].get(pair);
+    if (known) return known;
+    const mailbox = { receive: undefined, early: [] };
+    all[group].set(pair, mailbox);
+    return mailbox;
+  }
 }

@@ -7,7 +7,8 @@ export function formatDuration(ms: number): string {
 
 /** Groups digits without `Intl`, whose data costs megabytes to load. */
 export function formatNumber(count: number): string {
-  return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ",");
+  const digits = String(Math.round(count));
+  return digits.length > 3 ? digits.replace(/\B(?=(\d{3})+$)/g, ",") : digits;
 }
 
 export function formatCount(count: number, noun: string): string {

@@ -36,7 +36,7 @@ export interface PlanOptions {
   keyGroups: number;
 }
 
-const MAX_PARALLELISM = 1024;
+export const MAX_PARALLELISM = 1024;
 
 export function plan(steps: StepShape[], options: PlanOptions): Plan {
   const parallelism: number[] = [];

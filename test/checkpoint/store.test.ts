@@ -121,12 +121,18 @@ describe("manifests", () => {
     expect(await store.latest()).toEqual(manifest);
   });
 
+  test("indenting one does no harm", async () => {
+    const { store, manifest, edit } = await withTwoCheckpoints();
+    edit(SECOND, (old) => JSON.stringify(JSON.parse(old), null, 2));
+    expect(await store.latest()).toEqual(manifest);
+  });
+
   test.each<[string, (content: string) => string]>([
     ["is not whole JSON", (content) => content.slice(0, 100)],
     ["is not whole JSON", () => ""],
     ["is not a checkpoint manifest", () => "null"],
     ["does not match its checksum", (content) => content.replace("128", "129")],
-    ["does not match its checksum", (content) => content.replace('"format": 1', '"format": 0')],
+    ["does not match its checksum", (content) => content.replace('"format":1', '"format":0')],
   ])("a newest one that %s is refused, naming the older one", async (damage, change) => {
     const { store, edit } = await withTwoCheckpoints();
     edit(SECOND, change);

@@ -65,7 +65,7 @@ export const PLANTED_BUGS = {
   ],
   "acknowledge-before-durable": [
     "src/checkpoint/journal.ts",
-    /await this.#write\(parts\)/,
+    /await this.#lastWrite.then\(written/,
     "written.resolve(); $&",
   ],
 };

@@ -1,3 +1,4 @@
+import { signalError } from "../src/base/errors.ts";
 import type { History } from "../src/checkpoint/history.ts";
 import type { CommitId } from "../src/operators/operator.ts";
 import type { Client } from "./job-spec.ts";
@@ -11,6 +12,9 @@ export class Deliveries {
   readonly #history: History;
   /** By writer and step, the newest checkpoint that the program has taken from this process. */
   readonly #taken: Record<string, number> = {};
+  /** What the program has been handed, and has yet to take. */
+  readonly #underWay = new Set<Promise<void>>();
+  #isClosed = false;
   /** By step id: how much of what it collected the client has been sent. */
   readonly #sentBytes = new Map<string, number>();
 
@@ -22,8 +26,18 @@ export class Deliveries {
   async deliver(stepId: string, commitId: CommitId, bytes: Uint8Array): Promise<void> {
     const name = `${commitId.writer} ${stepId}`;
     if ((this.#history.latest.delivered?.[name] ?? 0) >= commitId.checkpointId) return;
-    await this.#client.deliver(stepId, commitId, bytes);
-    this.#taken[name] = Math.max(commitId.checkpointId, this.#taken[name] ?? 0);
+    if (this.#isClosed) throw signalError("JOB_OVER", "The job has ended.");
+    const taking = this.#client.deliver(stepId, commitId, bytes).then(() => {
+      this.#taken[name] = Math.max(commitId.checkpointId, this.#taken[name] ?? 0);
+    });
+    this.#underWay.add(taking);
+    await taking.finally(() => this.#underWay.delete(taking));
+  }
+
+  /** Hands over no more. A commit outlives a thread that dies in it, so this resolves once those are taken. */
+  async close(): Promise<void> {
+    this.#isClosed = true;
+    await Promise.allSettled(this.#underWay);
   }
 
   /** Sends the client what the newest checkpoint holds for it beyond what it has had. */

@@ -313,6 +313,8 @@ export class Supervisor implements AttemptOwner {
       await this.#deliveries.sendCollected();
       await this.#deliveries.record();
     };
+    const taken = Promise.race([this.#deliveries.close(), this.#cancelled.promise]);
+    if (ending.status === "stopped") await within(this.host, this.#spec.settings.checkpoint.timeoutMs, taken);
     try {
       await (ending.status === "stopped" ? this.#persist(store) : store());
     } catch (error) {

@@ -25,6 +25,17 @@ test.each(["failed-write", "torn-write", "full-disk"])(
   },
 );
 
+test("a thread that dies in the last commit of a stop makes the next run repeat nothing", async () => {
+  const job = numbers(20);
+  for (const seed of range(150)) {
+    const options = { seed, parallelism: 1, checkpointAfter: [] };
+    const faults = [{ kind: "die", at: "during-commit", step: "out" }];
+    const runs = [await simulate(job, { ...options, faults, stopAfter: 12 })];
+    if (runs[0].status === "stopped") runs.push(await simulate(job, { ...options, resume: runs[0] }));
+    expect(sorted(runs.flatMap((run) => run.collected.out)), `seed ${seed}`).toEqual(range(20));
+  }
+});
+
 test("a stop that cannot be stored fails the job, and says what may follow", async () => {
   const lines = [];
   const options = { parallelism: 1, checkpointAfter: [], stopAfter: 12, restart: { strategy: "none" } };

@@ -44,6 +44,8 @@ export class Subtask implements Runnable, StepOwner {
   gate: Gate | undefined;
   #input!: Input;
   readonly #mailbox: Letter[] = [];
+  /** The letters that steps have posted to themselves, until they are begun. */
+  readonly #posted = new Map<Letter, StepRuntime>();
   #stride = 1;
   /** Until when the subtask may go on from promise to promise, without a trip through the event loop. */
   #proceedUntil: number | undefined;
@@ -108,7 +110,12 @@ export class Subtask implements Runnable, StepOwner {
   }
 
   post(step: StepRuntime, task: () => Work): void {
-    this.#send(this.#inTurn([step], task));
+    const letter = this.#inTurn([step], () => {
+      this.#posted.delete(letter);
+      return task();
+    });
+    this.#posted.set(letter, step);
+    this.#send(letter);
   }
 
   inject(barrier: Barrier): void {
@@ -200,7 +207,7 @@ export class Subtask implements Runnable, StepOwner {
 
   /** Does one piece of work: held work first, then letters, then input. */
   #step(): boolean {
-    if (this.held > 0) return this.#resumeLast();
+    if (this.held > 0) return this.#resumeLast() || this.#makeRoom();
     if (this.#mailbox.length === 0 || !this.#input.begun)
       return this.#reading && this.#input.feed(this.#stride);
     const letter = this.#mailbox[0];
@@ -211,6 +218,21 @@ export class Subtask implements Runnable, StepOwner {
   #resumeLast(): boolean {
     const { steps } = this.chain;
     for (let at = steps.length - 1; at >= 0; at--) if (steps[at].resume()) return true;
+    return false;
+  }
+
+  /**
+   * A full step, such as `mapAsync`, empties itself by letter, which held work before it would wait for in vain.
+   * Its letter may pass a checkpoint's: with a step before it held, it has yet to take its snapshot.
+   */
+  #makeRoom(): boolean {
+    if (this.#posted.size === 0) return false;
+    for (const [letter, step] of this.#posted) {
+      if (!step.pace.holdsOthersUp) continue;
+      this.#mailbox.splice(this.#mailbox.indexOf(letter), 1);
+      letter.next();
+      return true;
+    }
     return false;
   }
 

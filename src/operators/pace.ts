@@ -60,6 +60,13 @@ export class Pace {
     if (change < 0) this.#owner.wake();
   }
 
+  /** It is between messages, and stalls an operator before it that is in the middle of one. */
+  get holdsOthersUp(): boolean {
+    if (this.held || this.ownStalls === 0) return false;
+    for (let pace = this.#upstream; pace; pace = pace.#upstream) if (pace.held) return true;
+    return false;
+  }
+
   /** Starts the work, and holds the operator until it is done. */
   run(work: Work): void {
     if (work === undefined) return;

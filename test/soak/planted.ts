@@ -63,6 +63,7 @@ export const PLANTED_BUGS = {
     /\|\| phase.round.checkpointId !== event.checkpointId/,
     "",
   ],
+  "never-make-room": ["actors/subtask.ts", / \|\| this.#makeRoom\(\)/, ""],
   "acknowledge-before-durable": [
     "src/checkpoint/journal.ts",
     /await this.#lastWrite.then\(written/,

@@ -159,14 +159,21 @@ export const STAGES = {
       ordered: random.chance(0.5),
       retry: { delay: 1 },
     };
+    // Enough to fill the step, so that the one before it has to wait in the middle of a record.
+    const padding = Array(random.chance(0.3) ? 80 : 0).fill("padding");
     return {
       keepsTime: true,
       build(input, id, options) {
         const call = async (r, { attempt }) => {
+          if (r === "padding") return r;
           if (r.v % 5 === 0 && attempt === 0) throw new Error("Try again.");
           return { ...r, v: r.v + 1 };
         };
-        return input.mapAsync(id, call, { ...asyncOptions, ...options });
+        if (padding.length === 0) return input.mapAsync(id, call, { ...asyncOptions, ...options });
+        return input
+          .flatMap((r) => (r.v % 16 === 1 ? [...padding, r] : [r]), options)
+          .mapAsync(id, call, { ...asyncOptions, ...options })
+          .filter((r) => r !== "padding", options);
       },
       model: (records) => records.map((r) => ({ ...r, v: r.v + 1 })),
     };

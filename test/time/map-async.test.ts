@@ -109,3 +109,31 @@ test("on real threads, a checkpoint covers calls that hang, and a timeout aborts
   expect([restarts, collected.resumed]).toEqual([1, range(5)]);
   expect(collected.timedOut).toEqual([["TIMEOUT", "TIMEOUT"]]);
 });
+
+const bursts = {
+  "a flatMap": (flow) => numbers(flow, 2).flatMap((half) => range(300).map((n) => 300 * half + n)),
+  "an aggregate's end": (flow) =>
+    numbers(flow, 600)
+      .keyBy((n) => n)
+      .aggregate("count", count)
+      .map(({ key }) => key),
+  "a window's firing": (flow) =>
+    times(flow, range(600))
+      .keyBy((n) => n)
+      .window(tumbling(300))
+      .aggregate("count", count)
+      .map(({ key }) => key),
+  "another mapAsync": (flow) => numbers(flow, 600).mapAsync("first", async (n) => n, { concurrency: 200 }),
+};
+
+test.each(Object.keys(bursts))("results leave while %s before it waits for room", async (burst) => {
+  for (const seed of range(4)) {
+    const { collected } = await simulateFlow(
+      (flow) => ({
+        out: bursts[burst](flow).mapAsync("call", uneven, { concurrency: 3, ordered: seed % 2 === 0, retry }),
+      }),
+      { seed, parallelism: 1, faults: { crashes: 2 } },
+    );
+    expect(sorted(collected.out), `seed ${seed}`).toEqual(range(600));
+  }
+});

@@ -68,7 +68,7 @@ const committingTo = (store) => ({
  * Draws a job. `expected` is what each sink must commit, `stores` what the two-phase sinks have
  * committed, and `toSend` what the program has to send to the source "host".
  */
-export function randomJob(random, { mayUseHost }) {
+export function randomJob(random, { mayUseHost, scale }) {
   const steps = [];
   const addStep = (name, records, hasTime, build) => {
     const step = { id: `${name}-${steps.length}`, records, hasTime, build, isRead: false };
@@ -85,7 +85,7 @@ export function randomJob(random, { mayUseHost }) {
 
   let toSend: unknown[] | undefined;
   for (let left = random.pick([1, 1, 2, 3]); left > 0; left--) {
-    const records = Array.from({ length: random.pick([0, 1, 10, 20, 30, 40]) }, (_, index) => ({
+    const records = Array.from({ length: scale * random.pick([0, 1, 10, 20, 30, 40]) }, (_, index) => ({
       k: random.between(0, KEYS - 1),
       v: random.between(1, 99),
       t: 1 + 3 * index + random.between(0, DISORDER),
@@ -114,7 +114,7 @@ export function randomJob(random, { mayUseHost }) {
     let inputs = [random.pick(random.chance(0.85) ? unread : steps)];
     if (stage.takesTwo) inputs.push(unread.find((step) => step !== inputs[0]) ?? random.pick(steps));
     const records = stage.model(...inputs.map((input) => input.records));
-    if (records.length > MAX_RECORDS) continue;
+    if (records.length > scale * MAX_RECORDS) continue;
     // Records that have been held or shuffled are in no order, so their watermark waits for the end.
     if (stage.needsTime) inputs = inputs.map((input) => (input.hasTime ? input : withClock(input, "1d")));
     const hasTime = stage.givesTime ?? (stage.keepsTime && inputs.every((input) => input.hasTime));

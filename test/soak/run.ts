@@ -6,6 +6,7 @@ import { runSeeds } from "./processes.ts";
 const USAGE = `Runs random jobs under random faults, and compares what they commit with a model.
 
   npm run soak -- [--from 1] [--to 100000] [--processes <one for each core>]
+  npm run soak -- --scale 25 --to 2000   inputs that many times as long, which fill buffers and queues
   npm run soak -- --planted [name ...]   patch each protocol bug into a copy of the source, and see it caught
 
 It goes on past a failing seed, and lists them all at the end. A range that was cut short goes on with --from.`;
@@ -19,6 +20,7 @@ const { values, positionals } = parseArgs({
     from: { type: "string", default: "1" },
     to: { type: "string", default: "100000" },
     processes: { type: "string", default: String(availableParallelism()) },
+    scale: { type: "string", default: "1" },
     planted: { type: "boolean" },
     help: { type: "boolean" },
   },
@@ -26,7 +28,7 @@ const { values, positionals } = parseArgs({
 
 const firstLine = ({ seed, failure }) => `Seed ${seed} failed: ${failure.split("\n")[0]}`;
 
-async function soak(from, to, processes) {
+async function soak(from, to, processes, scale) {
   const counts = { passed: 0, "without a fault": 0, failed: 0, faults: 0, restarts: 0, checkpoints: 0 };
   const failed = [];
   /** By process, the seed that it is at. */
@@ -57,17 +59,18 @@ async function soak(from, to, processes) {
   };
 
   const progress = setInterval(showProgress, PROGRESS_EVERY_MS);
-  await Promise.all(current.map((first) => runSeeds({ from: first, to, stride: processes }, count)));
+  await Promise.all(current.map((first) => runSeeds({ from: first, to, stride: processes, scale }, count)));
   clearInterval(progress);
   showProgress();
   for (const outcome of failed.sort((a, b) => a.seed - b.seed)) console.log(firstLine(outcome));
   return failed.length === 0;
 }
 
-const [from, to, processes] = [values.from, values.to, values.processes].map(Number);
-if (values.help || ![from, to, processes].every(Number.isSafeInteger) || from > to || processes < 1) {
+const numbers = [values.from, values.to, values.processes, values.scale].map(Number);
+const [from, to, processes, scale] = numbers;
+if (values.help || !numbers.every(Number.isSafeInteger) || from > to || processes < 1 || scale < 1) {
   console.log(USAGE);
   process.exitCode = values.help ? 0 : 2;
-} else if (!(await (values.planted ? runPlanted(positionals, processes) : soak(from, to, processes)))) {
+} else if (!(await (values.planted ? runPlanted(positionals, processes) : soak(...numbers)))) {
   process.exitCode = 1;
 }

@@ -45,9 +45,12 @@ function harshFaults(random) {
 }
 
 /** Runs one seed's random job under its faults, and throws unless it commits just what the model says. */
-export async function runTrial(seed) {
+export async function runTrial(seed, scale = 1) {
   const random = new Random(seed).fork();
-  const { job, expected, stores, toSend, stepIds } = randomJob(random, { mayUseHost: random.chance(0.1) });
+  const { job, expected, stores, toSend, stepIds } = randomJob(random, {
+    mayUseHost: random.chance(0.1),
+    scale,
+  });
   const options = drawOptions(random, seed);
   const timesOut = random.chance(0.15);
   if (timesOut) {

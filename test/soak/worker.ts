@@ -1,12 +1,12 @@
 import { runTrial } from "./trial.ts";
 
 /** Runs every `stride`th seed of a range, and tells the parent process of each. */
-const [from, to, stride] = process.argv.slice(2).map(Number);
+const [from, to, stride, scale] = process.argv.slice(2).map(Number);
 process.on("disconnect", () => process.exit());
 
 async function outcomeOf(seed) {
   try {
-    const runs = await runTrial(seed);
+    const runs = await runTrial(seed, scale);
     const total = (count) => runs.reduce((sum, run) => sum + count(run), 0);
     return {
       faults: total((run) => run.faults.length),

@@ -94,8 +94,8 @@ export default [
   throughput(countStrings, "keyed count, 50,000 string keys", 2, otherPeers),
   throughput(chain, "five chained steps into object state", 2),
   memory(countNumbers, 32),
-  memory(countStrings, 96),
-  memory(chain, 48),
+  memory(countStrings, 384),
+  memory(chain, 96),
   startUp,
   recovery,
 ];

@@ -1,4 +1,4 @@
-import { markFatal, WeirflowError } from "../src/base/errors.ts";
+import { refusal, WeirflowError } from "../src/base/errors.ts";
 import type { SubtaskStats } from "../src/metrics/stats.ts";
 import { YOUNG_GENERATION_BYTES } from "../src/state/rocksdb/budget.ts";
 import { type SupervisorHost, type ThreadMemory, type WorkerThread, within } from "./host.ts";
@@ -189,6 +189,6 @@ export class WorkerPool {
     member.thread.kill();
     if (await within(this.#host, DEATH_DEADLINE_MS, member.thread.dead)) return;
     const message = `Thread ${index} is stuck in native code and cannot be killed, so it is not safe to go on.`;
-    throw markFatal(new WeirflowError("THREAD_STUCK", message));
+    throw refusal("THREAD_STUCK", message);
   }
 }

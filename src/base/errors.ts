@@ -41,7 +41,7 @@ export function markFatal<E extends Error>(error: E): E {
   return Object.assign(error, { fatal: true, markedBy: "weirflow" });
 }
 
-/** A mistake in the job or in how it was started, which no restart can cure. */
+/** An error that no restart can cure, such as a mistake in the job or in how it was started. */
 export function refusal(code: string, message: string): WeirflowError {
   return markFatal(new WeirflowError(code, message));
 }

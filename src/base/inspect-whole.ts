@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
 
-const WHOLE = {
+export const WHOLE = {
   depth: null,
   breakLength: Infinity,
   compact: true,

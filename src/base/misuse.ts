@@ -1,9 +1,9 @@
 import { inspect } from "node:util";
-import { markFatal, WeirflowError } from "./errors.ts";
+import { refusal, type WeirflowError } from "./errors.ts";
 
 /** A mistake in the job's code, which a restart would only repeat. */
 export function misuse(message: string): WeirflowError {
-  return markFatal(new WeirflowError("BAD_JOB", message));
+  return refusal("BAD_JOB", message);
 }
 
 export function asyncMisuse(operator: string): WeirflowError {

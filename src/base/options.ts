@@ -1,9 +1,9 @@
 import { inspect } from "node:util";
 import type { StandardSchemaV1 } from "@standard-schema/spec";
-import { markFatal, WeirflowError } from "./errors.ts";
+import { refusal, type WeirflowError } from "./errors.ts";
 
 export function badOption(message: string): WeirflowError {
-  return markFatal(new WeirflowError("BAD_OPTION", message));
+  return refusal("BAD_OPTION", message);
 }
 
 /** A misspelled option would otherwise be a default that nobody chose. */

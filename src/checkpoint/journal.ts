@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { crc32 } from "node:zlib";
 import { type Deferred, deferred, Signal } from "../base/deferred.ts";
-import { markFatal, WeirflowError } from "../base/errors.ts";
+import { refusal } from "../base/errors.ts";
 import type { Storage } from "./storage.ts";
 
 /** Records that arrived together, as values written one after another. */
@@ -173,6 +173,6 @@ export class Journal {
     const message =
       `The journal is damaged: ${this.#storage.locate(this.#fileOf(number))} ${damage}. ` +
       "Put the file back from a copy, or discard the job's state with --fresh.";
-    return markFatal(new WeirflowError("DAMAGED_CHECKPOINT", message));
+    return refusal("DAMAGED_CHECKPOINT", message);
   }
 }

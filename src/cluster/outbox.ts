@@ -1,4 +1,4 @@
-import { markFatal, WeirflowError } from "../base/errors.ts";
+import { refusal } from "../base/errors.ts";
 import { ByteWriter } from "../codec/bytes.ts";
 import { Bytes } from "../connectors/files/write/bytes.ts";
 import { BatchWriter, fill, type StagedBatch } from "../connectors/kafka/batch-writer.ts";
@@ -162,7 +162,7 @@ export class Outbox {
     if (value.length > MAX_MESSAGE_BYTES) {
       const what = message.kind === "splits" ? "One subtask's list of splits" : "A record";
       const text = `${what} takes ${Math.ceil(value.length / MIB)} MB, but the most that can cross a cluster is ${MAX_MESSAGE_BYTES / MIB} MB.`;
-      throw markFatal(new WeirflowError("TOO_LARGE", text));
+      throw refusal("TOO_LARGE", text);
     }
     writer.append(null, fill(this.#field, value));
     return value.length;

@@ -114,3 +114,24 @@ test("a large value reaches other steps as it was when it was emitted", async ()
 function digest({ numbers, items, byId }) {
   return [numbers[0], numbers.length, items[0].n, items.length, byId.get(0).n, byId.size].join();
 }
+
+test("a large value from state is logged whole, and what is no value as text", async () => {
+  const numbers = Array.from({ length: 3000 }, (_, n) => n);
+  const job = defineJob("logging", (flow) => {
+    flow
+      .from("in", fromArray([1, 2, 3]))
+      .keyBy(() => 0)
+      .to("log", (ctx) => {
+        const state = ctx.keyedState.value("numbers");
+        return {
+          onRecord(n) {
+            if (n === 1) state.update(numbers);
+            ctx.log.info("held", { numbers: state.value(), mark: Symbol("mark") });
+          },
+        };
+      });
+  });
+  const logged = [];
+  await simulate(job, { parallelism: 1, log: ({ fields }) => fields && logged.push(fields) });
+  expect(logged).toEqual(Array(3).fill({ numbers, mark: "Symbol(mark)" }));
+});

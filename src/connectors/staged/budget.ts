@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { SinkContext } from "../../api/sink.ts";
-import { markFatal, WeirflowError } from "../../base/errors.ts";
+import { refusal } from "../../base/errors.ts";
 import { type Size, toBytes } from "../../base/options.ts";
 
 const MIB = 1024 * 1024;
@@ -56,7 +56,7 @@ export class StagingBudget {
       const message =
         `The sink "${this.#ctx.stepId}" holds more than ${Math.round(this.#limit / MIB)} MB of output ` +
         "that no checkpoint has taken. Raise its maxStaged or its parallelism.";
-      throw markFatal(new WeirflowError("STAGING_FULL", message));
+      throw refusal("STAGING_FULL", message);
     }
     if (this.#bytes > this.#limit / 4) return sleep(bytes / SLOW_BYTES_PER_MS);
   }

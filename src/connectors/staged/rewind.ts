@@ -1,5 +1,5 @@
 import type { CommitMarker } from "../../api/sink.ts";
-import { markFatal, WeirflowError } from "../../base/errors.ts";
+import { refusal } from "../../base/errors.ts";
 
 /**
  * A run that resumes from an old copy of its checkpoints numbers new output like output that is
@@ -11,5 +11,5 @@ export function refuseRewind(marker: CommitMarker, lastCommitted: number, target
     `${target} already holds this run's output up to checkpoint ${lastCommitted}, but the job has resumed ` +
     `from before checkpoint ${marker.checkpointId}. Resume from the newest checkpoints, or start a new run ` +
     "from this one with the option `from`, which writes the records since then again.";
-  throw markFatal(new WeirflowError("OUTPUT_AHEAD", message));
+  throw refusal("OUTPUT_AHEAD", message);
 }

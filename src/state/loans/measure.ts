@@ -58,7 +58,7 @@ export function isFlat(value: object): boolean {
   }
 }
 
-/** Whether an opaque instance is saved as a large mass of primitives, as a Bloom filter is. Asked once. */
+/** Whether an opaque instance is saved as a large mass of primitives, as a Bloom filter is. A yes is final. */
 function isSketch(value: object): boolean {
   if (sketches.has(value)) return true;
   const saved = classOf(value)?.encode(value);

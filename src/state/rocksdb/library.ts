@@ -1,4 +1,4 @@
-import { markFatal, messageOf, WeirflowError } from "../../base/errors.ts";
+import { markFatal, messageOf, refusal, WeirflowError } from "../../base/errors.ts";
 import { importOptional } from "../../base/optional-package.ts";
 
 const PACKAGE = "@harperfast/rocksdb-js";
@@ -29,7 +29,7 @@ export async function loadLibrary(feature = 'The "rocksdb" state backend'): Prom
   const [major, minor] = process.versions.node.split(".").map(Number);
   if (major < 24 && !(major === 22 && minor >= 18)) {
     const message = `${feature} needs Node 22.18, or 24 or later, and the package ${PACKAGE}. This is Node ${process.versions.node}.`;
-    throw markFatal(new WeirflowError("UNSUPPORTED_NODE", message));
+    throw refusal("UNSUPPORTED_NODE", message);
   }
   try {
     return (await importOptional(PACKAGE, feature, () => import("@harperfast/rocksdb-js"))).RocksDatabase;

@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
 import { formatCount } from "../../base/format.ts";
-import { inspectWhole } from "../../base/inspect-whole.ts";
+import { inspectWhole, WHOLE } from "../../base/inspect-whole.ts";
 
 /** By name, such as a sink's id: what was committed there, in any order. */
 export type Outputs = Record<string, readonly unknown[]>;
@@ -13,13 +13,7 @@ export interface Difference {
   extra: unknown[];
 }
 
-const SORTED = {
-  depth: null,
-  breakLength: Infinity,
-  maxArrayLength: null,
-  maxStringLength: null,
-  sorted: true,
-};
+const SORTED = { ...WHOLE, sorted: true };
 const SHOWN = 8;
 
 /** Equal for equal values, whatever the order of their properties and entries. */

@@ -14,6 +14,7 @@ const ROOTS = {
   worker: "dist/actors/threads/worker-entry.js",
   supervisor: "dist/actors/threads/supervisor-entry.js",
   files: "dist/src/connectors/files/index.js",
+  command: "dist/src/cli/main.js",
 };
 
 const reached = new Map();

@@ -427,7 +427,7 @@ export class Supervisor implements AttemptContext {
    * last, after the program has reported the end: a process that is killed meanwhile repeats nothing.
    */
   async #markFinished(outcome: Outcome): Promise<Outcome> {
-    await this.#client.finishing(outcome);
+    await Promise.all([this.#client.finishing(outcome), this.pool.close()]);
     await this.close();
     this.injector?.finish();
     try {

@@ -9,21 +9,15 @@ import { drainConsole, realClock } from "./clock.ts";
 import { realFaults } from "./faults.ts";
 import { connect, serve } from "./rpc.ts";
 import { startThread, type ThreadTask } from "./thread.ts";
+import { workerBoot } from "./worker-boot.ts";
 
-const WORKER_ENTRY = new URL("./worker-entry.js", import.meta.url);
-/** A quarter of Node's default. Records die young, so more only costs memory, which RocksDB's budget counts on. */
-const YOUNG_MB = 12;
-
-export function threadHost(jobModule: JobModule, workerEntry = WORKER_ENTRY): SupervisorHost {
+export function threadHost(jobModule: JobModule, workerEntry?: URL): SupervisorHost {
   return {
     ...realClock,
     random: Math.random,
     faults: realFaults,
     spawn: (_thread, supervisor, heapBytes) =>
-      startThread<WorkerApi>(workerEntry, jobModule, supervisor, {
-        ...(heapBytes && { maxOldGenerationSizeMb: Math.ceil(heapBytes / 2 ** 20) }),
-        maxYoungGenerationSizeMb: YOUNG_MB,
-      }),
+      startThread<WorkerApi>(workerBoot(heapBytes, workerEntry), jobModule, supervisor),
     // Node 20 has no `transfer`.
     release: (bytes) => (bytes.buffer as { transfer?(length: number): void }).transfer?.(0),
     createPorts() {

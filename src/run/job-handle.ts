@@ -4,7 +4,6 @@ import { firedFaults } from "../../actors/faults/ledger.ts";
 import type { Outcome } from "../../actors/job-spec.ts";
 import type { Failure } from "../../actors/messages.ts";
 import type { SupervisorControl } from "../../actors/supervisor/supervisor.ts";
-import type { JobDefinition } from "../api/job.ts";
 import { deferred } from "../base/deferred.ts";
 import { messageOf, WeirflowError } from "../base/errors.ts";
 import { badOption, checkChoice, checkOptionNames, checkWholeNumber } from "../base/options.ts";
@@ -300,12 +299,13 @@ export class JobHandle extends EventEmitter<JobEvents> {
     }
   }
 
-  async #prepare(job: Promise<JobDefinition>, options: RunOptions): Promise<PreparedJob> {
+  async #prepare({ job, warmUp }: Launched, options: RunOptions): Promise<PreparedJob> {
     const prepared = await prepareJob(await job, options);
     if (prepared.spec.settings.backend.kind === "rocksdb") await loadLibrary();
     checkResultsCanCome(prepared.graph);
     await checkSteps(prepared.graph, (step) => step.source?.check?.());
     this.#isFresh = prepared.spec.settings.fresh;
+    await warmUp?.(prepared.spec);
     return prepared;
   }
 
@@ -317,15 +317,12 @@ export class JobHandle extends EventEmitter<JobEvents> {
     return { status: "cancelled", ...counts, resumedFrom: undefined, collected: {}, durationMs };
   }
 
-  async #supervise(
-    launcher: Launcher,
-    { job, codeDigest, control, death, isDebugged }: Launched,
-    options: RunOptions,
-  ): Promise<JobResult> {
+  async #supervise(launcher: Launcher, launched: Launched, options: RunOptions): Promise<JobResult> {
+    const { codeDigest, control, death, isDebugged } = launched;
     const startedAt = performance.now();
     const client = this.#client;
     // A module's top level, or a source's check, may take any time.
-    const prepared = await Promise.race([this.#prepare(job, options), this.#cancelled.promise]);
+    const prepared = await Promise.race([this.#prepare(launched, options), this.#cancelled.promise]);
     if (!prepared) return this.#neverStarted(performance.now() - startedAt);
     prepared.spec.codeDigest = codeDigest;
     if (isDebugged) prepared.spec.settings.hangTimeoutMs = Number.POSITIVE_INFINITY;

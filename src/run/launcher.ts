@@ -1,4 +1,4 @@
-import type { Client } from "../../actors/job-spec.ts";
+import type { Client, JobSpec } from "../../actors/job-spec.ts";
 import type { SupervisorControl } from "../../actors/supervisor/supervisor.ts";
 import type { JobDefinition } from "../api/job.ts";
 import type { ControlPort, ServedJob } from "./control-port.ts";
@@ -8,6 +8,8 @@ import type { RunOptions } from "./prepare.ts";
 export interface Launched {
   control: SupervisorControl;
   job: Promise<JobDefinition>;
+  /** Starts the threads that the job turns out to want. Rejects if one cannot load it. */
+  warmUp?(spec: JobSpec): Promise<void>;
   codeDigest?: string;
   /** Rejects if the supervisor dies. */
   death: Promise<never>;

@@ -5,7 +5,7 @@ import type { Graph } from "../plan/graph.ts";
 /** About what one thread gets through in the time that another takes to start. */
 const SMALL = { records: 100_000, bytes: 2 ** 21 };
 /** Not one, since a few records may still be a lot of work. */
-const FEW_THREADS = 4;
+export const FEW_THREADS = 4;
 
 /** How many threads a job starts if it has not said: one for each core, but few for an input known to be small. */
 export function defaultThreads({ steps }: Graph, { parallelism }: JobOptions, cores: number): number {

@@ -56,3 +56,8 @@ test("links between the pages lead somewhere", () => {
   );
   expect(broken).toEqual([]);
 });
+
+test("the README's index has every page", () => {
+  const index = textOf("README.md").split("## Manual")[1];
+  expect(PAGES.filter((page) => page !== "README.md" && !index.includes(`](${page})`))).toEqual([]);
+});

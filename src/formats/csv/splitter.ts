@@ -1,8 +1,9 @@
 import { EMPTY } from "../../contracts/source.ts";
 import { BadInput, BadRecord, Cursor, NO_RECORD } from "../format.ts";
-import { type Boundary, lastLineBoundary, wholeLinesLength } from "../line-breaks.ts";
+import { type Boundary, countLineBreaks, lastLineBoundary, wholeLinesLength } from "../line-breaks.ts";
+import { MOST_SCANNED_BYTES, sharedScan } from "../scan.ts";
 import type { CsvLayout } from "./header.ts";
-import { CsvScanner, type CsvSyntax, quotingBytes, type Scan } from "./scanner.ts";
+import { CsvScanner, type CsvSyntax, quotingBytes, type Scan, scannableBytes } from "./scanner.ts";
 
 /** Not counting the nameless columns that delimiters at the end of the header make. */
 export function columnNames({ names }: CsvLayout): string[] {
@@ -123,6 +124,20 @@ export function lastRowBoundary(bytes: Buffer, syntax: CsvSyntax): Boundary {
   const whole = bytes.subarray(0, wholeLinesLength(bytes));
   const { quote } = quotingBytes(syntax);
   if (quote < 0 || !whole.includes(quote)) return lastLineBoundary(bytes);
+  const passed = passWellQuoted(whole, syntax);
+  const rest = scanToLastRow(whole.subarray(passed), syntax, quote);
+  return { bytes: passed + rest.bytes, lines: countLineBreaks(whole.subarray(0, passed)) + rest.lines };
+}
+
+/** The length of the first rows, as far as they quote by the book. */
+function passWellQuoted(bytes: Buffer, syntax: CsvSyntax): number {
+  const [scan, marks] = [sharedScan(), scannableBytes(syntax)];
+  if (!scan || !marks) return 0;
+  const length = scan.load(bytes, 0, Math.min(bytes.length, MOST_SCANNED_BYTES));
+  return scan.loops.passRows(length, marks.delimiter, marks.quote, marks.escaper);
+}
+
+function scanToLastRow(whole: Buffer, syntax: CsvSyntax, quote: number): Boundary {
   const cursor = new Cursor().load(whole);
   const scanner = new CsvScanner(syntax);
   const mark = String.fromCharCode(quote);

@@ -11,7 +11,7 @@ import { ranking } from "../operators/sort/ranking.ts";
 import { selfContained } from "../state/accumulate.ts";
 import { all } from "./all.ts";
 import { addKey, type DistinctSketch, estimateDistinct, mergeSketches } from "./distinct-sketch.ts";
-import { addExactly, type ExactSum, mergeExactly, roundSum } from "./exact-sum.ts";
+import { createExactAdder, type ExactSum, mergeExactly, roundSum } from "./exact-sum.ts";
 import { addSample, emptyHistogram, mergeHistograms, quantileOf } from "./quantile-sketch.ts";
 
 type Missing = null | undefined;
@@ -83,27 +83,29 @@ function count<In = unknown>(): Of<In, number> {
 function sum<In>(read: Read<In, number | Missing>): Of<In, number> {
   return ofValues("sum", read, "numbers", {
     create: (): ExactSum => 0,
-    add: addExactly,
+    add: createExactAdder(),
     merge: mergeExactly,
     result: roundSum,
   });
 }
 
-const MEAN: Logic<{ sum: ExactSum; count: number }, number, number | null> = {
-  create: () => ({ sum: 0, count: 0 }),
-  add(held, value) {
-    held.sum = addExactly(held.sum, value);
-    held.count++;
-    return held;
-  },
-  merge: (a, b) => ({ sum: mergeExactly(a.sum, b.sum), count: a.count + b.count }),
-  result: ({ sum, count }) => (count === 0 ? null : roundSum(sum) / count),
+type Mean = { sum: ExactSum; count: number };
+
+const addingToMean = (add: (sum: ExactSum, term: number) => ExactSum) => (held: Mean, value: number) => {
+  held.sum = add(held.sum, value);
+  held.count++;
+  return held;
 };
 
 function mean<In, Value extends number | Missing>(
   read: Read<In, Value>,
 ): Of<In, number | NullIfMissing<Value>> {
-  return ofValues("mean", read, "numbers", MEAN) as Of<In, number>;
+  return ofValues("mean", read, "numbers", {
+    create: (): Mean => ({ sum: 0, count: 0 }),
+    add: specialize(addingToMean)(createExactAdder()),
+    merge: (a, b) => ({ sum: mergeExactly(a.sum, b.sum), count: a.count + b.count }),
+    result: ({ sum, count }) => (count === 0 ? null : roundSum(sum) / count),
+  }) as Of<In, number>;
 }
 
 const keepingExtreme =

@@ -1,3 +1,5 @@
+import { specialize } from "../base/specialize.ts";
+
 /**
  * A sum of numbers with nothing rounded off. It starts as `0`, and stays a number while that is exact, as it is
  * for integers. Then it is a list of parts, each of which holds what those before it could not. It is a plain
@@ -24,6 +26,35 @@ export function addExactly(sum: ExactSum, term: number): ExactSum {
   const total = sum + term;
   return total - term === sum && total - sum === term ? total : addToParts([sum, 0], term);
 }
+
+/**
+ * As `addExactly`, for one aggregator's records. Two parts nearly always do, and then it takes no branch that
+ * depends on the term. Its own feedback also keeps the parts unboxed, whatever lists are merged elsewhere.
+ */
+export function createExactAdder(): typeof addExactly {
+  return specialize(addingExactly)(addExactly);
+}
+
+const addingExactly =
+  (addAny: typeof addExactly): typeof addExactly =>
+  (sum, term) => {
+    if (typeof sum === "number") {
+      const total = sum + term;
+      const added = total - sum;
+      const carry = sum - (total - added) + (term - added);
+      return carry === 0 ? total : Number.isNaN(carry) ? addAny(sum, term) : [total, carry];
+    }
+    const parts = sum as number[];
+    if (parts.length !== 2) return addAny(sum, term);
+    const high = parts[0] + term;
+    const added = high - parts[0];
+    const carry = parts[0] - (high - added) + (term - added);
+    const low = parts[1] + carry;
+    if (low - carry !== parts[1] || low - parts[1] !== carry) return addAny(sum, term);
+    parts[0] = high;
+    parts[1] = low;
+    return sum;
+  };
 
 /** Takes back a term that was added, be it NaN or infinite. */
 export function subtractExactly(sum: ExactSum, term: number): ExactSum {

@@ -2,7 +2,7 @@ import { crc32 } from "node:zlib";
 import { EMPTY } from "../contracts/source.ts";
 import { BlockBuffers, release } from "./block-buffers.ts";
 import type { Decoding, Progress } from "./decoder.ts";
-import { TEXT_CHUNK_BYTES } from "./format.ts";
+import { MOST_READ_BYTES, TEXT_CHUNK_BYTES } from "./format.ts";
 import type { Boundary } from "./line-breaks.ts";
 
 /** Bytes that start with a record, and where in their input they lie. */
@@ -42,6 +42,11 @@ export class BlockCutter {
     return this.progress.lines + this.#lastBoundary(this.#end - this.#start).lines;
   }
 
+  /** How many bytes are best pushed next. Few large reads cost less than many small ones. */
+  get appetite(): number {
+    return Math.min(Math.max(this.#wanted - (this.#end - this.#start), TEXT_CHUNK_BYTES), MOST_READ_BYTES);
+  }
+
   /** Keeps no reference to `bytes`. */
   push(bytes: Buffer): void {
     if (this.#end + bytes.length > this.#buffer.length) release(this.#moveRest(bytes.length));
@@ -61,7 +66,8 @@ export class BlockCutter {
     const longest = this.#decoding.maxRecordBytes + 2;
     this.#wanted ||= Math.min(size, longest);
     for (; held >= this.#wanted; this.#wanted = Math.min(2 * this.#wanted, longest)) {
-      const boundary = this.#lastBoundary(this.#wanted);
+      // What is left over has to be copied.
+      const boundary = this.#lastBoundary(held < Math.min(1.5 * this.#wanted, longest) ? held : this.#wanted);
       if (boundary.bytes > 0) return this.#take(boundary, true);
       if (this.#wanted === longest) return this.#take({ bytes: longest, lines: 0 }, false);
     }
@@ -75,18 +81,9 @@ export class BlockCutter {
     this.#start = this.#end = 0;
   }
 
-  /** It goes a chunk at a time, since a format may make text of what it is given. */
   #lastBoundary(within: number): Boundary {
-    const found = { bytes: 0, lines: 0 };
-    for (let [to, step] = [0, TEXT_CHUNK_BYTES]; to < within; ) {
-      to = Math.min(within, to + step);
-      const chunk = this.#buffer.subarray(this.#start + found.bytes, this.#start + to);
-      const { bytes, lines } = this.#decoding.format.lastBoundary(chunk, this.progress.parser);
-      found.bytes += bytes;
-      found.lines += lines;
-      step = bytes > 0 ? TEXT_CHUNK_BYTES : 2 * step;
-    }
-    return found;
+    const bytes = this.#buffer.subarray(this.#start, this.#start + within);
+    return this.#decoding.format.lastBoundary(bytes, this.progress.parser);
   }
 
   #take({ bytes: length, lines }: Boundary, isWhole: boolean): TextBlock {
@@ -102,10 +99,10 @@ export class BlockCutter {
     return { bytes, from, crc, isWhole };
   }
 
-  /** To a new buffer, with room for `more` bytes, or a block, and a further chunk. Returns the old one. */
+  /** To a new buffer, with room for a block, `more` bytes and a further chunk. Returns the old one. */
   #moveRest(more: number): Buffer {
     const rest = this.#buffer.subarray(this.#start, this.#end);
-    this.#buffer = this.#buffers.take(Math.max(this.#wanted, rest.length + more) + TEXT_CHUNK_BYTES);
+    this.#buffer = this.#buffers.take(Math.max(this.#wanted, rest.length) + more + TEXT_CHUNK_BYTES);
     this.#start = 0;
     this.#end = rest.copy(this.#buffer);
     return rest;

@@ -16,6 +16,7 @@ import {
   NO_RECORD,
   NOT_UTF8,
   type Parser,
+  TEXT_CHUNK_BYTES,
 } from "./format.ts";
 import { wholeLinesLength } from "./line-breaks.ts";
 import { SchemaCheck } from "./schema.ts";
@@ -124,6 +125,11 @@ export class RecordDecoder<T> {
   /** Bytes that have arrived and are in no record yet. */
   get heldBytes(): number {
     return this.cursor.bytes.length - this.cursor.at + this.waitingBytes;
+  }
+
+  /** How many bytes are best pushed next. */
+  get appetite(): number {
+    return this.cutter?.appetite ?? TEXT_CHUNK_BYTES;
   }
 
   /** Keeps no reference to `bytes`. */

@@ -164,6 +164,9 @@ export function placeIn(format: Format<unknown>, name: string, line: number): st
 /** Text made from more than this would be allocated outside the young generation. */
 export const TEXT_CHUNK_BYTES = 64 * 1024;
 
+/** Bytes that are only cut into blocks are read this many at a time, which the processor's cache still holds. */
+export const MOST_READ_BYTES = 512 * 1024;
+
 /** How far into an input to look for the answer to a question that must have one. */
 export const LONGEST_HEAD_BYTES = 16 * 1024 * 1024;
 

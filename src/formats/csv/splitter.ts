@@ -1,6 +1,6 @@
 import { EMPTY } from "../../contracts/source.ts";
-import { BadInput, BadRecord, Cursor, NO_RECORD } from "../format.ts";
-import { type Boundary, countLineBreaks, lastLineBoundary, wholeLinesLength } from "../line-breaks.ts";
+import { BadInput, BadRecord, Cursor, NO_RECORD, TEXT_CHUNK_BYTES } from "../format.ts";
+import { type Boundary, countLineBreaks, wholeLinesLength } from "../line-breaks.ts";
 import { MOST_SCANNED_BYTES, sharedScan } from "../scan.ts";
 import type { CsvLayout } from "./header.ts";
 import { CsvScanner, type CsvSyntax, quotingBytes, type Scan, scannableBytes } from "./scanner.ts";
@@ -123,10 +123,19 @@ export class RowSplitter extends CsvScanner {
 export function lastRowBoundary(bytes: Buffer, syntax: CsvSyntax): Boundary {
   const whole = bytes.subarray(0, wholeLinesLength(bytes));
   const { quote } = quotingBytes(syntax);
-  if (quote < 0 || !whole.includes(quote)) return lastLineBoundary(bytes);
-  const passed = passWellQuoted(whole, syntax);
-  const rest = scanToLastRow(whole.subarray(passed), syntax, quote);
-  return { bytes: passed + rest.bytes, lines: countLineBreaks(whole.subarray(0, passed)) + rest.lines };
+  let end = quote >= 0 && whole.includes(quote) ? 0 : whole.length;
+  for (let step = TEXT_CHUNK_BYTES; end < whole.length; ) {
+    // A chunk at a time, since text is made of it.
+    const chunk = whole.subarray(end, end + step);
+    const isLast = end + step >= whole.length;
+    const passed =
+      passWellQuoted(chunk, syntax) ||
+      passRows(isLast ? chunk : chunk.subarray(0, wholeLinesLength(chunk)), syntax, quote);
+    if (passed === 0 && isLast) break;
+    end += passed;
+    step = passed > 0 ? TEXT_CHUNK_BYTES : 2 * step;
+  }
+  return { bytes: end, lines: countLineBreaks(whole.subarray(0, end)) };
 }
 
 /** The length of the first rows, as far as they quote by the book. */
@@ -137,20 +146,20 @@ function passWellQuoted(bytes: Buffer, syntax: CsvSyntax): number {
   return scan.loops.passRows(length, marks.delimiter, marks.quote, marks.escaper);
 }
 
-function scanToLastRow(whole: Buffer, syntax: CsvSyntax, quote: number): Boundary {
-  const cursor = new Cursor().load(whole);
+/** The length of the whole rows in these whole lines. */
+function passRows(lines: Buffer, syntax: CsvSyntax, quote: number): number {
+  const cursor = new Cursor().load(lines);
   const scanner = new CsvScanner(syntax);
   const mark = String.fromCharCode(quote);
-  for (let nextQuote = -1; cursor.at < whole.length; ) {
-    const { at, line } = cursor;
+  for (let nextQuote = -1; cursor.at < lines.length; ) {
+    const { at } = cursor;
     if (nextQuote < at) nextQuote = cursor.latin1.indexOf(mark, at) >>> 0;
     if (cursor.skipLine() <= nextQuote) continue;
     const lineEnd = cursor.at;
     cursor.at = at;
     const scan = scanner.scan(cursor);
-    if (scan === "open-quote") return { bytes: at, lines: line };
+    if (scan === "open-quote") return at;
     cursor.at = scan === "row" ? scanner.next : lineEnd;
-    if (scan === "row") cursor.line = line + scanner.lines;
   }
-  return { bytes: whole.length, lines: cursor.line };
+  return lines.length;
 }

@@ -46,7 +46,7 @@ const MAX_RECORDS = 2 ** 21;
 const MIN_GAIN = 2;
 /** It then stands aside for this many times as many records as it took to find that out. */
 const PATIENCE = 16;
-/** Integer keys find their cells by their low bits, which is quicker than a Map. */
+/** Most keys find their cells by a quick hash, which takes a third of the time that a Map does. */
 const RECENT_CELLS = 2 ** 14;
 const NO_SLICE = new Slice();
 
@@ -60,6 +60,7 @@ const folding =
     pass: (key: unknown, record: unknown, time: number) => void,
     isSliced: boolean,
     recent: (Cell | undefined)[],
+    slotOf: (key: unknown) => number,
   ): Push =>
   (record, time) => {
     const key = keyOf(record);
@@ -72,13 +73,13 @@ const folding =
       slice = combiner.turnTo(time);
       if (slice === undefined) return pass(key, record, time);
     }
-    const isInt = typeof key === "number" && (key | 0) === key;
-    let cell = isInt ? recent[key & (recent.length - 1)] : undefined;
+    const slot = slotOf(key) & (recent.length - 1);
+    let cell = recent[slot];
     if (cell === undefined || cell.key !== key || cell.slice !== slice || cell.records === 0) {
       const id = toId(key);
       cell = slice.cells.get(id);
       if (cell === undefined || cell.records === 0) cell = combiner.begin(cell, id, record);
-      if (isInt) recent[key & (recent.length - 1)] = cell;
+      if (id === key) recent[slot] = cell;
     }
     const input = keep(record);
     try {
@@ -89,6 +90,16 @@ const folding =
     cell.records++;
     if (--combiner.recordsLeft <= 0) combiner.flush();
   };
+
+/** It looks at only a few characters of a string. Keys that it confuses are still found, in the Map. */
+const quickHashing = () => (key: unknown) => {
+  if (typeof key !== "string") return typeof key === "number" ? key | 0 : 0;
+  const last = key.length - 1;
+  if (last < 2) return last < 0 ? 0 : key.charCodeAt(0) * 97 + key.charCodeAt(last);
+  const head = key.charCodeAt(0) ^ (key.charCodeAt(last >> 2) << 8) ^ (key.charCodeAt(last >> 1) << 16);
+  const tail = key.charCodeAt(last) ^ (key.charCodeAt(last - 1) << 8) ^ (key.charCodeAt(last - 2) << 16);
+  return Math.imul(Math.imul(head ^ (last << 24), 0x85ebca6b) ^ tail, 0x9e3779b1) >>> 18;
+};
 
 const passing =
   (current: { key: unknown }, push: Push, looksPartial: typeof isPartial) =>
@@ -141,11 +152,13 @@ export class Combiner {
       this,
       checks ? { ...options, keyOf: checkingAnyOrder(stepId, aggregator, keyOf, idOf, fail) } : options,
       idOf,
-      createAccumulate(aggregator, ownership, noCopy),
+      // It takes only records, and never partials.
+      createAccumulate({ ...aggregator, anyOrder: false }, ownership, noCopy),
       isTrusted ? noCopy : this.#copy,
       specialize(passing)(current, this.#send, isPartial),
       options.grid !== undefined,
       new Array(Math.min(RECENT_CELLS, 2 ** (32 - Math.clz32(options.capacity)))).fill(undefined),
+      specialize(quickHashing)(),
     );
   }
 

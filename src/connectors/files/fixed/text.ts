@@ -1,6 +1,6 @@
 import { type Block, EMPTY, type SourceContext, type SplitReader } from "../../../contracts/source.ts";
 import type { Progress } from "../../../formats/decoder.ts";
-import { placeIn } from "../../../formats/format.ts";
+import { placeIn, TEXT_CHUNK_BYTES } from "../../../formats/format.ts";
 import { fileBlockOpener, toFileBlock } from "../read/blocks.ts";
 import { compressionFor } from "../read/content.ts";
 import type { FileReading } from "../read/position.ts";
@@ -12,8 +12,6 @@ type Position = FixedPosition<Progress>;
 
 /** A request costs about as much as this many bytes do. */
 const RANGE_BYTES = 8 * 1024 * 1024;
-/** Text made from more than this would be allocated outside the young generation. */
-const SLICE_BYTES = 64 * 1024;
 
 export function textFormat<T>(reading: FileReading<T>): FixedFormat<T, Progress> {
   return {
@@ -90,13 +88,13 @@ class TextSplitReader<T> implements SplitReader<T, Position> {
     const { file, reading, start } = this;
     const { name: path } = file;
     const compression = compressionFor(await this.readAt(0), reading);
-    const readAt = (offset: number) => this.readAt(offset);
+    const readAt = (offset: number, most?: number) => this.readAt(offset, most);
     const ctx = { ...reportingTo(this.ctx), origin: (line: number) => placeIn(reading.format, path, line) };
     const from = { path, readAt, compression, from: 0, progress: start.progress, looksUnchanged: true };
     return new FileRecords(from, reading, ctx);
   }
 
-  private async readAt(offset: number): Promise<Buffer | undefined> {
+  private async readAt(offset: number, most = TEXT_CHUNK_BYTES): Promise<Buffer | undefined> {
     if (offset >= this.start.size) return undefined;
     const number = Math.floor(offset / RANGE_BYTES);
     const rangeOf = (at: number) =>
@@ -105,7 +103,7 @@ class TextSplitReader<T> implements SplitReader<T, Position> {
     // Its failure is met when its turn comes.
     following.catch(() => {});
     this.ranges = new Map([range, following].map((bytes, ahead) => [number + ahead, bytes]));
-    const bytes = (await range).subarray(offset % RANGE_BYTES).subarray(0, SLICE_BYTES);
+    const bytes = (await range).subarray(offset % RANGE_BYTES).subarray(0, most);
     this.offset = offset + bytes.length;
     return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   }

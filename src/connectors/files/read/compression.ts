@@ -1,10 +1,10 @@
 import { pipeline, Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
 import type { Compression } from "../../../formats/compressors.ts";
-import { BadInput, CutShort, TEXT_CHUNK_BYTES } from "../../../formats/format.ts";
+import { BadInput, CutShort } from "../../../formats/format.ts";
 
 /** A file's bytes from an offset on, valid until any file's next read, or `undefined` at its end. */
-export type ReadAt = (offset: number) => Buffer | undefined | Promise<Buffer | undefined>;
+export type ReadAt = (offset: number, most?: number) => Buffer | undefined | Promise<Buffer | undefined>;
 
 export type { Compression };
 
@@ -55,9 +55,7 @@ async function* gunzip(readAt: ReadAt): AsyncGenerator<Buffer, undefined> {
     const members = createGunzip({ chunkSize: INFLATED_BYTES });
     try {
       // A failure reaches the reader through the iterator.
-      for await (const bytes of pipeline(packed, members, () => {}) as AsyncIterable<Buffer>)
-        for (let at = 0; at < bytes.length; at += TEXT_CHUNK_BYTES)
-          yield bytes.subarray(at, at + TEXT_CHUNK_BYTES);
+      yield* pipeline(packed, members, () => {}) as AsyncIterable<Buffer>;
     } catch (error) {
       const { code, message } = error as NodeJS.ErrnoException;
       if (code === "Z_BUF_ERROR") throw new CutShort("the gzip data is cut short");

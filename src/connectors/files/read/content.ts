@@ -1,3 +1,4 @@
+import { TEXT_CHUNK_BYTES } from "../../../formats/format.ts";
 import { type TextForm, transcoderFor } from "../../../formats/transcode.ts";
 import { type Compression, compressionOf, decompress, type ReadAt } from "./compression.ts";
 
@@ -5,7 +6,7 @@ type Chunk = Buffer | undefined;
 
 /** A file's content. `read` gives bytes that are valid until the next, or `undefined` at the end. */
 export interface Content {
-  read(): Chunk | Promise<Chunk>;
+  read(most?: number): Chunk | Promise<Chunk>;
   close(): void;
 }
 
@@ -19,13 +20,19 @@ export function compressionFor(start: Chunk, { gzip }: { gzip?: boolean }): Comp
 export function unpacked(readAt: ReadAt, compression: Compression | undefined, from = 0): Content {
   if (compression) {
     const chunks = decompress(compression, readAt);
+    let rest: Chunk;
+    const take = (bytes: Chunk, most: number): Chunk => {
+      rest = bytes && bytes.length > most ? bytes.subarray(most) : undefined;
+      return bytes?.subarray(0, most);
+    };
     return {
-      read: async () => (await chunks.next()).value,
+      read: (most = TEXT_CHUNK_BYTES) =>
+        rest ? take(rest, most) : chunks.next().then(({ value }) => take(value, most)),
       close: () => void chunks.return(undefined).catch(() => {}),
     };
   }
   let offset = from;
-  return mapped({ read: () => readAt(offset), close() {} }, (bytes) => {
+  return mapped({ read: (most) => readAt(offset, most), close() {} }, (bytes) => {
     offset += bytes?.length ?? 0;
     return bytes;
   });
@@ -54,9 +61,9 @@ function withoutLeadingZeros(content: Content): Content {
 
 function mapped(content: Content, convert: (bytes: Chunk) => Chunk): Content {
   return {
-    read() {
+    read(most) {
       // Awaiting bytes that are there already would let another file's read overwrite them.
-      const bytes = content.read();
+      const bytes = content.read(most);
       return bytes instanceof Promise ? bytes.then(convert) : convert(bytes);
     },
     close: () => content.close(),

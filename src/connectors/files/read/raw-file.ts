@@ -1,10 +1,10 @@
 import { closeSync, fstatSync, openSync, readSync, type Stats } from "node:fs";
 import { crc32 } from "node:zlib";
-import { TEXT_CHUNK_BYTES } from "../../../formats/format.ts";
+import { MOST_READ_BYTES, TEXT_CHUNK_BYTES } from "../../../formats/format.ts";
 import { nextLineStart } from "../../../formats/line-breaks.ts";
 
 const TAIL_BYTES = 4096;
-const scratch = Buffer.allocUnsafeSlow(TEXT_CHUNK_BYTES);
+const scratch = Buffer.allocUnsafeSlow(MOST_READ_BYTES);
 
 /** Differs after any write to a file. It is stored in checkpoints. */
 export interface Stamp {
@@ -32,7 +32,7 @@ export class FileChanged extends Error {}
  * Bytes that are valid until the next read of any file. Reads are synchronous: the thread is a worker's,
  * the system reads ahead, and a trip through the thread pool costs more than a read from the cache.
  */
-export function readChunk(fd: number, offset: number, most = scratch.length): Buffer | undefined {
+export function readChunk(fd: number, offset: number, most = TEXT_CHUNK_BYTES): Buffer | undefined {
   const length = most > 0 ? readSync(fd, scratch, 0, Math.min(most, scratch.length), offset) : 0;
   return length > 0 ? scratch.subarray(0, length) : undefined;
 }
@@ -54,11 +54,11 @@ export class RawFile {
   }
 
   /** The next bytes, valid until any file's next read, or `undefined` at the present end. */
-  read(): Buffer | undefined {
+  read(most = TEXT_CHUNK_BYTES): Buffer | undefined {
     if (this.isClosed) return undefined;
     this.fd ??= openSync(this.path, "r");
     this.noticeChange(this.fd);
-    const bytes = readChunk(this.fd, this.offset, this.end - this.offset);
+    const bytes = readChunk(this.fd, this.offset, Math.min(most, this.end - this.offset));
     if (!bytes) return undefined;
     this.offset += bytes.length;
     const tail = bytes.subarray(-TAIL_BYTES);
@@ -70,9 +70,9 @@ export class RawFile {
     return bytes;
   }
 
-  readAt(offset: number): Buffer | undefined {
+  readAt(offset: number, most?: number): Buffer | undefined {
     if (offset !== this.offset) this.seek(offset);
-    return this.read();
+    return this.read(most);
   }
 
   seek(offset: number): void {

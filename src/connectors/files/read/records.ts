@@ -59,7 +59,7 @@ export class FileRecords<T> {
 
   /** Hands the decoder more bytes. Answers `false` at the present end of the file. */
   read(): boolean | Promise<boolean> {
-    const bytes = this.content.read();
+    const bytes = this.content.read(this.decoder?.appetite);
     return bytes instanceof Promise ? bytes.then((arrived) => this.accept(arrived)) : this.accept(bytes);
   }
 

@@ -86,7 +86,7 @@ export class FileSplitReader<T> implements SplitReader<T, FilePosition> {
       file.end = file.findLineStart(part.end);
     }
     const { from = 0, progress } = this.known;
-    const readAt = (offset: number) => file.readAt(offset);
+    const readAt = (offset: number, most?: number) => file.readAt(offset, most);
     const compression = part ? undefined : compressionFor(readAt(0), reading);
     const looksUnchanged = sameStamp(stamp, this.known.stamp);
     const start = { path, readAt, compression, from, progress, looksUnchanged };

@@ -1,0 +1,118 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { suspendGeneratedCode } from "#src/base/specialize";
+import { EMPTY } from "#src/contracts/source";
+import { csvFormat } from "#src/formats/csv/read";
+import { RecordDecoder } from "#src/formats/decoder";
+import { Cursor } from "#src/formats/format";
+import { countLineBreaks } from "#src/formats/line-breaks";
+import { sharedScan } from "#src/formats/scan";
+
+const dialect = { delimiter: ",", padded: false, names: ["a", "b", "c"], decimal: "." };
+
+function decoderOf(format, text, delimiter = ",") {
+  const seen = [];
+  const ctx = { origin: String, deadLetter: (letter) => seen.push(letter) };
+  const from = { bytes: 0, crc: 0, lines: 1, parser: { ...dialect, delimiter } };
+  const decoder = new RecordDecoder({ format, onInvalid: "dead-letter", maxRecordBytes: 1e6 }, ctx, from);
+  decoder.push(Buffer.from(text));
+  decoder.end();
+  function step() {
+    try {
+      const record = decoder.next();
+      return record !== EMPTY && seen.push([record, decoder.origin()]) > 0;
+    } catch (error) {
+      return seen.push(error.message) < 0;
+    }
+  }
+  return { seen, step };
+}
+
+function decode(options, text, delimiter) {
+  const { seen, step } = decoderOf(csvFormat(options), text, delimiter);
+  while (step());
+  return seen;
+}
+
+function decodeRowByRow(...given) {
+  const resume = suspendGeneratedCode();
+  try {
+    return decode(...given);
+  } finally {
+    resume();
+  }
+}
+
+const spelled = (characters, maxLength) =>
+  fc.string({ unit: fc.constantFrom(...characters), maxLength, size: "max" });
+const cell = fc.oneof(
+  { arbitrary: spelled("0123456789", 17), weight: 2 },
+  fc.tuple(spelled("-", 1), spelled("0199", 9), spelled("0159", 9)).map(([s, a, b]) => `${s}${a}.${b}`),
+  spelled("12.-e ", 5),
+  spelled("xyé ", 36),
+  spelled('1x,""\\ \n\r', 5).map((text) => `"${text.replaceAll('"', '""')}"`),
+  spelled("12.", 4).map((text) => `"${text}"`),
+  spelled('x,"\\ \r\u3000', 2),
+);
+const row = fc
+  .tuple(fc.array(cell, { minLength: 3, maxLength: 3 }), fc.constantFrom("\n", "\n", "\r\n"))
+  .map(([cells, end]) => cells.join() + end);
+const rows = fc.array(row, { maxLength: 30, size: "max" }).map((lines) => lines.join(""));
+
+test("the SIMD loops load", () => {
+  expect(sharedScan()).toBeDefined();
+});
+
+test.each([
+  [{ escape: '"' }, ","],
+  [{ escape: '"', columns: { a: "number?", b: "string?", c: "number?", d: "string?" } }, ","],
+  [{ escape: "\\", columns: { c: "number" }, otherColumns: "drop" }, ","],
+  [{ quote: false, columns: { b: "bigint?", a: "number?" }, nulls: ["1"] }, ","],
+  [{ columns: { b: "number?" } }, "\t"],
+])("rows found in runs are those found one by one: %j", (options, delimiter) => {
+  fc.assert(
+    fc.property(rows, (sample) => {
+      const text = sample.replaceAll(",", delimiter);
+      expect(decode(options, text, delimiter)).toEqual(decodeRowByRow(options, text, delimiter));
+    }),
+    { seed: 1, numRuns: 60 },
+  );
+});
+
+test("a block ends where a reader's row does, however the rows quote", () => {
+  const format = csvFormat({ escape: '"' });
+  fc.assert(
+    fc.property(rows, fc.nat(), (text, cut) => {
+      const bytes = Buffer.from(text);
+      const head = bytes.subarray(0, cut % (bytes.length + 1));
+      const [cursor, parser] = [new Cursor().load(bytes), format.parser(dialect, false)];
+      const { bytes: length, lines } = format.lastBoundary(head, dialect);
+      while (cursor.at < length) {
+        try {
+          expect(parser.parse(cursor)).not.toBe(EMPTY);
+        } catch (error) {
+          if (error.name === "AssertionError") throw error;
+        }
+      }
+      expect([cursor.at, cursor.line]).toEqual([length, lines]);
+    }),
+    { seed: 1, numRuns: 100 },
+  );
+});
+
+test("inputs that share a parser may take turns, and have more strings than its table holds", () => {
+  const format = csvFormat({});
+  const expected = ["p", "q"].map((name) =>
+    Array.from({ length: 20_000 }, (_, n) => `${name}${n},${name}${n % 7},${n % 2 ? "long".repeat(9) : ""}`),
+  );
+  const inputs = expected.map((lines) => decoderOf(format, `${lines.join("\n")}\n`));
+  for (let turn = 0; turn < 400; turn++) for (let n = 0; n <= 100; n++) inputs[turn % 2].step();
+  expect(inputs.map(({ seen }) => seen.map(([record]) => Object.values(record).join()).join("\n"))).toEqual(
+    expected.map((lines) => lines.join("\n")),
+  );
+});
+
+test("a CRLF counts once wherever it lies", () => {
+  for (let at = 65_533; at < 65_538; at++)
+    expect(countLineBreaks(Buffer.from(`${"x".repeat(at)}\r\n\r\r\ny\n`))).toBe(4);
+});

@@ -327,11 +327,13 @@ export class Supervisor implements AttemptContext {
     this.notify({ kind: "store-warning", message });
   };
 
-  #sendStats({ pending }: Attempt, stats: SubtaskStats[]): void {
-    const sources = stats.flatMap(({ steps }) =>
-      steps.filter(({ step }) => this.#spec.steps[step].kind === "source"),
-    );
-    const recordsRead = sources.reduce((sum, { records }) => sum + records, this.#readByEarlierAttempts);
+  #sendStats({ pending, number }: Attempt, stats: SubtaskStats[]): void {
+    const sources = stats
+      .flatMap(({ attempt, steps }) => (attempt === number ? steps : []))
+      .filter(({ step }) => this.#spec.steps[step].kind === "source");
+    const reported = sources.reduce((sum, { records }) => sum + records, this.#readByEarlierAttempts);
+    // The threads of a failed attempt report nothing, though its checkpoints stand.
+    const recordsRead = Math.max(reported, this.#counts.recordsRead);
     const { silentThreads } = this.pool;
     const { restartsLeft } = this.#loop;
     const time = this.host.now();

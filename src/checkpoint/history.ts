@@ -4,6 +4,7 @@ import { copyJournals } from "./journal-files.ts";
 import type { BlobRef, Fingerprint, Manifest } from "./manifest.ts";
 import type { Storage } from "./storage.ts";
 import { type BlobWriter, CheckpointStore } from "./store.ts";
+import { whyUnwritable } from "./stores/folder.ts";
 
 export const DEAD_LETTER_FOLDER = "dead-letters";
 /** Collected records are merged into blobs of up to this size, which keeps their list short. */
@@ -20,7 +21,14 @@ export async function takeForSavepoint(target: Storage): Promise<CheckpointStore
       `${target.locate()} already holds a savepoint or checkpoint. Name another folder.`,
     );
   }
-  await target.lock();
+  await target.lock().catch((error) => {
+    // The store's own advice is about the job's checkpoint folder.
+    const why = whyUnwritable(error.cause);
+    if (!why) throw error;
+    throw new WeirflowError(error.code, `Cannot write a savepoint to ${target.locate()}: ${why}.`, {
+      cause: error.cause,
+    });
+  });
   return store;
 }
 

@@ -20,6 +20,14 @@ const UNWRITABLE: Record<string, [cause: string, remedy: string]> = {
   EIO: ["its disk reports an I/O error", "Check the disk or the mount"],
 };
 
+/** The cause and the remedy, if a system error means that a folder cannot be written. */
+export function whyUnwritable(error: unknown): string | undefined {
+  const errno = (error as NodeJS.ErrnoException | undefined)?.code ?? "";
+  if (!UNWRITABLE[errno]) return undefined;
+  const [cause, remedy] = UNWRITABLE[errno];
+  return `${cause} (${errno}). ${remedy}, or choose another folder`;
+}
+
 /** Storage on a file system that renames atomically. Nothing is created before a `lock` or a `write`. */
 export class FolderStorage implements Storage {
   readonly #root: string;
@@ -116,13 +124,12 @@ export class FolderStorage implements Storage {
   }
 
   #explain(error: unknown, code = "STORE_UNWRITABLE"): unknown {
-    const errno = (error as NodeJS.ErrnoException).code ?? "";
-    if (!UNWRITABLE[errno]) return error;
-    const [cause, remedy] = UNWRITABLE[errno];
+    const why = whyUnwritable(error);
+    if (!why) return error;
     return new WeirflowError(
       code,
-      `Cannot write checkpoints to ${this.locate()}: ${cause} (${errno}). ${remedy}, or choose another ` +
-        "folder (--checkpoint-dir). To resume from that one, copy this one's files to it first.",
+      `Cannot write checkpoints to ${this.locate()}: ${why} (--checkpoint-dir). ` +
+        "To resume from that one, copy this one's files to it first.",
       { cause: error },
     );
   }

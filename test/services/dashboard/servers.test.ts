@@ -18,7 +18,7 @@ test("a key is looked up on RocksDB, and a folder that cannot be written is refu
   const file = join(tempDir(), "a-file");
   writeFileSync(file, "");
   await saveTo(join(file, "saved"));
-  await says(file);
+  await says(`Cannot write a savepoint to ${file}`);
   expect(await panel("Savepoints").count()).toBe(0);
   expect(await handle.status()).toMatchObject({ state: "running", restarts: 0, savepoints: [] });
 });

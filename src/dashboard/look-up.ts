@@ -6,6 +6,8 @@ import type { JobHandle } from "../run/job-handle.ts";
 import type { LookUp, StateMatch } from "../run/status/types.ts";
 
 const PAGE_ITEMS = 1000;
+/** What fits across the page's panel. */
+const LINE = 64;
 /** Spelling out more than this would keep the program's thread from its probes. */
 const MAX_BYTES = 256 * 1024;
 
@@ -17,7 +19,8 @@ export interface StateQuery {
   offset: number | undefined;
 }
 
-const show = (value: unknown, maxArrayLength = PAGE_ITEMS) => inspect(value, { depth: 12, maxArrayLength });
+const show = (value: unknown, maxArrayLength = PAGE_ITEMS) =>
+  inspect(value, { depth: 12, maxArrayLength, breakLength: LINE });
 
 /** What a state holds for each key that the text may mean. */
 export async function lookUp(handle: JobHandle, { step, state, key, offset }: StateQuery): Promise<LookUp> {

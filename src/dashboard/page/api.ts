@@ -11,6 +11,8 @@ export class Refusal extends Error {
 
 const tokenIn = (address: string) => new URLSearchParams(address.split("#")[1]).get("token");
 
+export const hasToken = (): boolean => sessionStorage.getItem(TOKEN) !== null;
+
 /** Takes a token, or an address that holds one. */
 export function rememberToken(text: string): void {
   sessionStorage.setItem(TOKEN, tokenIn(text) ?? text);

@@ -1,6 +1,5 @@
-import { formatDuration } from "../../base/format.ts";
 import type { JobStatus } from "../../run/status/types.ts";
-import { clock } from "./format.ts";
+import { clock, elapsed } from "./format.ts";
 import type { Contact } from "./polling.ts";
 
 const NO_ANSWER_MS = 3000;
@@ -14,11 +13,12 @@ export interface Condition {
   tone: string;
   /** Set unless the figures are live. */
   staleSince?: number;
+  hasEnded?: boolean;
   /** Set if the job cannot be asked anything. It stands in the place of the diagnosis. */
   verdict?: { tag: string; message: string; advice: string };
 }
 
-const noAnswer = (ms: number) => `no answer for ${formatDuration(Math.floor(ms / 1000) * 1000)}`;
+const noAnswer = (ms: number) => `no answer for ${elapsed(ms)}`;
 
 export function conditionOf(status: JobStatus, { end, trouble, waitedMs }: Contact): Condition {
   const { state, time } = status;
@@ -31,14 +31,10 @@ export function conditionOf(status: JobStatus, { end, trouble, waitedMs }: Conta
   if (!["starting", "running", "restarting"].includes(state)) {
     const error = end?.error ?? status.failures.at(-1)?.message;
     const advice = state === "finished" ? "All its output is committed." : `${end?.advice ?? ""} ${WAY_BACK}`;
-    if (state === "failed") return over(state, "error", `The job failed at ${clock(time)}. ${error}`, advice);
-    const verb = state === "finished" ? state : `was ${state}`;
-    return over(
-      state,
-      state === "finished" ? "healthy" : "note",
-      `The job ${verb} at ${clock(time)}.`,
-      advice,
-    );
+    const verb = state === "finished" || state === "failed" ? state : `was ${state}`;
+    const message = `The job ${verb} at ${clock(time)}.${state === "failed" ? ` ${error}` : ""}`;
+    const tone = { failed: "error", finished: "healthy" }[state as string] ?? "note";
+    return { ...over(state, tone, message, advice), hasEnded: true };
   }
   if (trouble) {
     const advice = `Its process was killed or has crashed, or the network is down. ${WAY_BACK}`;
@@ -50,8 +46,9 @@ export function conditionOf(status: JobStatus, { end, trouble, waitedMs }: Conta
   }
   const staleSince = status.staleSince ?? undefined;
   const hosting = new Set(status.actors.map(({ thread }) => thread));
-  const isSilent = hosting.size > 0 && [...hosting].every((thread) => status.silentThreads.includes(thread));
-  if (isSilent) return { label: noAnswer(time - (staleSince ?? time)), tone: "warning", staleSince };
+  const silences = status.findings.filter(({ kind }) => kind === "blocked-thread").map(({ since }) => since);
+  if (silences.length >= (hosting.size || status.threads))
+    return { label: noAnswer(time - Math.max(...silences)), tone: "warning", staleSince };
   return {
     label: state,
     tone: { running: "healthy", restarting: "warning" }[state as string] ?? "",

@@ -1,3 +1,5 @@
+import { formatDuration } from "../../base/format.ts";
+
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const EXACT = new Intl.NumberFormat("en", {
   maximumFractionDigits: 3,
@@ -9,6 +11,9 @@ const EXACT = new Intl.NumberFormat("en", {
 export const compact = (value: number): string => COMPACT.format(value);
 export const exact = (value: number): string =>
   value !== 0 && Math.abs(value) < 1e-6 ? value.toExponential(2) : EXACT.format(value);
+
+/** For a time that is counting up. */
+export const elapsed = (ms: number): string => (ms < 1000 ? "under 1 s" : formatDuration(ms - (ms % 1000)));
 
 /** In UTC, as event times are, and with the date unless that is today's. */
 export function clock(time: number): string {

@@ -45,12 +45,13 @@ function portsOf(head: StepStatus, steps: StepStatus[]): Port[] {
     label: `from ${nameOfInput(input)}, ${input.routing === "key" ? "by key" : input.routing}`,
     isMessages: false,
   }));
+  // Every address may send to itself, so that is not drawn.
   const messages = steps.flatMap(({ id: from, sendsTo }) =>
     sendsTo
-      .filter(({ to }) => to === head.id)
+      .filter(({ to }) => to === head.id && to !== from)
       .map(({ isCycle }) => ({
         from,
-        label: `${isCycle ? "cycle: " : ""}messages from ${from === head.id ? "itself" : from}`,
+        label: `${isCycle ? "cycle: " : ""}messages from ${from}`,
         isMessages: true,
       })),
   );
@@ -87,8 +88,6 @@ export function layOut(steps: StepStatus[], heightOf: (step: StepStatus) => numb
       const middle = (x1 + x2) / 2;
       if (to.column === from.column + 1)
         return { ...edge, path: `M${x1},${y1} C${middle},${y1} ${middle},${y2} ${x2},${y2}` };
-      if (to === from)
-        return { ...edge, path: `M${x1},${y1} h5 V${to.top + to.height + 5} H${x2 - 4} V${y2} H${x2}` };
       // It skips columns, or goes back, in a lane of its own under all that it passes.
       const [first, last] =
         to.column > from.column ? [from.column + 1, to.column - 1] : [to.column, from.column];

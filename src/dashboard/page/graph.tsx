@@ -5,6 +5,9 @@ import { compact } from "./format.ts";
 import { CARD, type Card, type Edge, layOut, nameOfInput } from "./graph-layout.ts";
 import { Choice, Legend, LoadBar, Panel, Scroller } from "./parts.tsx";
 
+/** A diagram that must shrink further to fit cannot be read, so the chains are listed instead. */
+const MIN_ZOOM = 0.7;
+
 /** What matters for a step of its kind, beside its rate. */
 function detailOf({ kind, reading, messages, states, records }: StepStatus): string | undefined {
   const entriesOf = (some: StepStatus["states"]) =>
@@ -13,7 +16,7 @@ function detailOf({ kind, reading, messages, states, records }: StepStatus): str
   if (kind === "match")
     return `keys with open matches: ${entriesOf(states.filter(({ name }) => name === "$partial-matches"))}`;
   if (kind === "table")
-    return `${compact(records)} rows in${states.length > 0 ? `, ${entriesOf(states)} entries kept` : ""}`;
+    return `${compact(records)} rows received${states.length > 0 ? `, ${entriesOf(states)} in state` : ""}`;
   if (reading?.lagRecords !== undefined) return `${compact(reading.lagRecords)} records behind`;
   if (reading?.done !== undefined)
     return `${Math.floor(100 * reading.done)}% read, ${formatBytes(reading.lagBytes ?? 0)} left`;
@@ -21,6 +24,7 @@ function detailOf({ kind, reading, messages, states, records }: StepStatus): str
 }
 
 const heightOf = (step: StepStatus) => CARD.row + (detailOf(step) ? CARD.detail : 0);
+const rowOf = (height: number) => ({ "--row": `${height}px` });
 
 function useWidth() {
   const ref = useRef<HTMLDivElement>(null);
@@ -33,25 +37,32 @@ function useWidth() {
   return [ref, width] as const;
 }
 
-export function Graph({ status: { steps, actors, findings } }: { status: JobStatus }) {
+export function Graph({ status: { steps, actors, findings, silentThreads } }: { status: JobStatus }) {
   const { cards, edges, width, height } = layOut(steps, heightOf);
   const [frame, room] = useWidth();
-  const [size, setSize] = useState("Fit");
-  const zoom = size === "Fit" ? Math.min(1, (room - 1) / width) : Number.parseInt(size, 10) / 100;
+  const fit = Math.min(1, (room - 1) / width);
+  const [chosen, choose] = useState<string>();
+  const view = chosen ?? (fit < MIN_ZOOM ? "List" : "Diagram");
+  const zoom = view === "Diagram" ? fit : 1;
   /** A chain is as loaded as its most loaded subtask. */
   const loadOf = ({ steps: [{ chain }] }: Card) => {
     const own = actors.filter((actor) => actor.chain === chain);
     return own.toSorted((a, b) => a.idle - b.idle)[0] ?? { busy: 0, backpressured: 0 };
   };
+  const isReporting = ({ steps: [{ chain }] }: Card) =>
+    actors.some((actor) => actor.chain === chain && !silentThreads.includes(actor.thread));
   /** Of a held-up sender's edges, only those to a chain that has no time to spare. */
   const isFull = ({ from, to }: Edge) =>
     loadOf(from).backpressured >= 0.5 && loadOf(to).busy + loadOf(to).backpressured >= 0.5;
   const aside = (
     <>
       <Legend />
-      {width > room && (
-        <Choice label="Zoom" names={["Fit", "70%", "100%"]} chosen={size} onChoose={setSize} />
-      )}
+      <Choice
+        label="View"
+        names={["Diagram", ...(fit < 1 ? ["Full size"] : []), "List"]}
+        chosen={view}
+        onChoose={choose}
+      />
     </>
   );
   return (
@@ -59,7 +70,7 @@ export function Graph({ status: { steps, actors, findings } }: { status: JobStat
       <div ref={frame} />
       <Scroller label="Chains of steps">
         <div
-          class="graph"
+          class={view === "List" ? "graph list" : "graph"}
           style={{ "--width": `${width}px`, "--height": `${height}px`, "--zoom": String(zoom) }}
         >
           <svg width={width} height={height} aria-hidden="true">
@@ -72,17 +83,13 @@ export function Graph({ status: { steps, actors, findings } }: { status: JobStat
           </svg>
           {cards.map((card) => (
             <div class="chain" style={{ left: card.left, top: card.top, "--width": `${CARD.width}px` }}>
-              <header style={{ height: CARD.head }}>
+              <header style={rowOf(CARD.head)}>
                 <span>{formatCount(card.steps[0].parallelism, "subtask")}</span>
-                <span>{describeLoad(loadOf(card))}</span>
+                <span>{isReporting(card) && describeLoad(loadOf(card))}</span>
                 <LoadBar {...loadOf(card)} />
               </header>
               {card.ports.map(({ label, isMessages }) => (
-                <small
-                  class={isMessages ? "port messages" : "port"}
-                  title={label}
-                  style={{ height: CARD.port }}
-                >
+                <small class={isMessages ? "port messages" : "port"} title={label} style={rowOf(CARD.port)}>
                   {label}
                 </small>
               ))}
@@ -113,7 +120,7 @@ function StepRow({ step, before, isNamed }: { step: StepStatus; before?: StepSta
   const about = isBranch ? `${kind}, from ${nameOfInput(inputs[0])}` : kind;
   const detail = detailOf(step);
   return (
-    <div class={isNamed ? "step named" : "step"} style={{ height: heightOf(step) }}>
+    <div class={isNamed ? "step named" : "step"} style={rowOf(heightOf(step))}>
       <strong title={id}>{id}</strong>
       <span class="number">{compact(recordsPerSecond)}/s</span>
       <small class="about" title={about}>

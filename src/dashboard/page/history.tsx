@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { formatBytes, formatDuration } from "../../base/format.ts";
 import type { HistoryPoint, JobHistory } from "../../run/status/types.ts";
-import { clock, compact } from "./format.ts";
+import { compact } from "./format.ts";
 import { Choice, Empty, Panel } from "./parts.tsx";
 import { usePolled } from "./polling.ts";
 
@@ -33,15 +33,21 @@ interface Measure {
 
 function measuresOf(points: HistoryPoint[]): Measure[] {
   const has = (field: Measure["field"]) => points.some((point) => point[field] !== undefined);
-  const absent = "No source knows its lag.";
+  const absent = "No source reports its lag.";
   const inRecords: Measure = { title: "Source lag, in records", field: "lagRecords", scale: COUNT };
   const inBytes: Measure = { title: "Source lag, in bytes", field: "lagBytes", scale: BYTES };
   const lags = [inRecords, inBytes].filter(({ field }) => has(field));
   return [
     { title: "Records a second", field: "recordsPerSecond", scale: COUNT },
     ...(lags.length > 0 ? lags : [{ ...inRecords, title: "Source lag", absent }]),
-    { title: "Watermark lag", field: "watermarkLagMs", scale: DURATION, absent: "No watermark." },
-    { title: "Checkpoint time", field: "checkpointMs", scale: DURATION, isEvents: true },
+    { title: "Watermark lag", field: "watermarkLagMs", scale: DURATION, absent: "No step has a watermark." },
+    {
+      title: "Checkpoint time",
+      field: "checkpointMs",
+      scale: DURATION,
+      absent: "None has completed.",
+      isEvents: true,
+    },
     { title: "State entries", field: "stateEntries", scale: COUNT },
     { title: "Restarts", field: "restarts", scale: COUNT, isEvents: true },
   ];
@@ -86,6 +92,12 @@ function ceilingOf(value: number, { units }: Scale): number {
   return power * ([2, 4, 6, 8].find((times) => times * power >= value) ?? 10);
 }
 
+/** With seconds, if they matter at that precision. */
+const timeOfDay = (time: number, precisionMs: number) =>
+  new Date(time).toISOString().slice(11, precisionMs < 60_000 ? 19 : 16);
+const dayOf = (time: number) =>
+  new Date(time).toLocaleDateString("en", { month: "short", day: "numeric", timeZone: "UTC" });
+
 function Chart({ measure, points, stepMs, chosen, onChoose }: ChartProps) {
   const { title, field, scale, absent = "Not measured.", isEvents } = measure;
   const { format } = scale;
@@ -93,32 +105,36 @@ function Chart({ measure, points, stepMs, chosen, onChoose }: ChartProps) {
     point[field] === undefined ? [] : { ...point, value: point[field] },
   );
   const from = points[0].time;
-  const steps = Math.max(12, (points[points.length - 1].time - from) / stepMs + 1);
+  const to = points[points.length - 1].time;
+  const steps = Math.max(12, (to - from) / stepMs + 1);
   const top = ceilingOf(Math.max(...known.map(({ value }) => value)), scale);
   const xOf = (time: number) => (time - from) / stepMs;
-  // Each point is a stair. One that follows a gap starts from the floor.
-  const outline = known.map(({ time, value }, at) => {
-    const joins = (other?: HistoryPoint) =>
-      !isEvents && Math.abs((other?.time ?? Infinity) - time) === stepMs;
-    const start = joins(known[at - 1]) ? "" : `M${xOf(time)},100`;
-    return `${start}V${100 - (100 * value) / top}h1${joins(known[at + 1]) ? "" : "V100"}`;
-  });
+  // Each point is a stair. Only a filled outline comes down to the floor at a gap: a line would seem to fall to 0.
+  const outline = (isFilled: boolean) =>
+    known
+      .map(({ time, value }, at) => {
+        const joins = (other?: HistoryPoint) =>
+          !isEvents && Math.abs((other?.time ?? Infinity) - time) === stepMs;
+        const y = 100 - (100 * value) / top;
+        const start = joins(known[at - 1]) ? "" : `M${xOf(time)},${isFilled ? 100 : y}`;
+        return `${start}V${y}h1${isFilled && !joins(known[at + 1]) ? "V100" : ""}`;
+      })
+      .join("");
   const shown = chosen === undefined ? known.at(-1) : known.find(({ time }) => time === chosen);
-  const choose = (step: number) =>
-    onChoose(from + stepMs * Math.min(steps - 1, Math.max(0, Math.floor(step))));
+  const choose = (step: number) => onChoose(Math.min(to, from + stepMs * Math.max(0, Math.floor(step))));
   const onPointer = ({ currentTarget, clientX }: PointerEvent) => {
     const { left, width } = (currentTarget as Element).getBoundingClientRect();
     choose((steps * (clientX - left)) / width);
   };
   const onKey = ({ key }: KeyboardEvent) => {
     const move = { ArrowLeft: -1, ArrowRight: 1 }[key];
-    if (move) choose(xOf(chosen ?? points[points.length - 1].time) + move);
+    if (move) choose(xOf(chosen ?? to) + move);
   };
   const restarts = known.reduce((sum, point) => sum + point.restarts, 0);
   const value = chosen === undefined && field === "restarts" ? restarts : shown?.value;
-  const reading = `${value === undefined ? "–" : format(value)}${chosen === undefined ? "" : ` at ${clock(chosen)}`}`;
-  const tick = (share: number) =>
-    new Date(from + share * steps * stepMs).toISOString().slice(11, steps * stepMs < 600_000 ? 19 : 16);
+  const moment = chosen === undefined ? "" : ` at ${timeOfDay(chosen, stepMs)} UTC`;
+  const reading = `${value === undefined ? "–" : format(value)}${moment}`;
+  const tick = (share: number) => timeOfDay(from + share * steps * stepMs, (steps * stepMs) / 10);
   return (
     <figure class="chart" aria-label={title}>
       <figcaption>
@@ -148,12 +164,15 @@ function Chart({ measure, points, stepMs, chosen, onChoose }: ChartProps) {
           >
             <svg viewBox={`0 0 ${steps} 100`} preserveAspectRatio="none" aria-hidden="true">
               <path class="grid" d={`M0,0H${steps}M0,50H${steps}M0,100H${steps}`} />
-              <path class="values" d={outline.join("")} />
+              <path class="area" d={outline(true)} />
+              <path class="line" d={outline(isEvents === true)} />
               {chosen !== undefined && <path class="cursor" d={`M${xOf(chosen) + 0.5},0V100`} />}
             </svg>
           </div>
           <div class="x-axis">
-            <span>{tick(0)}</span>
+            <span>
+              {dayOf(from) !== dayOf(to) && dayOf(from)} {tick(0)}
+            </span>
             <span>{tick(0.5)}</span>
             <span>{tick(1)} UTC</span>
           </div>

@@ -1,10 +1,12 @@
 import { formatBytes, formatDuration, formatNumber } from "../../base/format.ts";
 import type { JobStatus } from "../../run/status/types.ts";
 import type { Condition } from "./condition.ts";
-import { clock, compact } from "./format.ts";
+import { clock, compact, elapsed } from "./format.ts";
 
 /** The diagnosis does not judge the load of a job that is warming up. */
 const SECONDS_TO_JUDGE = 3;
+const STARTING = "The job is opening its steps, and restoring any state that they have.";
+const TOO_EARLY = "There are too few measurements to judge yet.";
 
 function Tile(props: { label: string; value: string; note: string }) {
   return (
@@ -26,6 +28,8 @@ export function Tiles({ status, isLive }: { status: JobStatus; isLive: boolean }
   const isMeasured = states.length > 0 || status.actors.length > 0;
   const resumed = status.resumedFrom === null ? "" : `resumed from checkpoint ${status.resumedFrom}`;
   const entries = states.reduce((sum, state) => sum + state.entries, 0);
+  // "Ago" would stand still with the figures, and become untrue.
+  const when = (then: number) => (isLive ? `${elapsed(time - then)} ago` : `at ${clock(then)}`);
   return (
     <dl class="tiles wide">
       <Tile
@@ -34,21 +38,21 @@ export function Tiles({ status, isLive }: { status: JobStatus; isLive: boolean }
         note={`${formatNumber(status.recordsRead)} read`}
       />
       <Tile
-        label="Last checkpoint"
+        label={last ? "Last checkpoint took" : "Last checkpoint"}
         value={last ? formatDuration(last.durationMs ?? 0) : "None yet"}
-        note={last ? `${formatBytes(last.bytes ?? 0)}, ${formatDuration(time - last.time)} ago` : resumed}
+        note={last ? `${formatBytes(last.bytes ?? 0)}, ${when(last.time)}` : resumed}
       />
       <Tile
         label="State"
         value={isMeasured ? compact(entries) : "–"}
-        note={isMeasured ? "entries" : "not measured yet"}
+        note={isMeasured ? "entries" : "not measured"}
       />
       <Tile
         label="Restarts"
         value={formatNumber(status.restarts)}
-        note={failure ? `last failure ${formatDuration(time - failure.time)} ago` : "no failure"}
+        note={failure ? `last failure ${when(failure.time)}` : "no failure"}
       />
-      <Tile label="Dead letters" value={formatNumber(deadLetters.count)} note="committed" />
+      <Tile label="Dead letters" value={formatNumber(deadLetters.count)} note="up to the last checkpoint" />
     </dl>
   );
 }
@@ -75,12 +79,12 @@ export function Diagnosis({ status, condition }: { status: JobStatus; condition:
         tag: level,
         message,
         advice,
-        since: `since ${clock(since)}${time - since >= 1000 ? `, ${formatDuration(1000 * Math.round((time - since) / 1000))}` : ""}`,
+        since: `for ${elapsed(time - since)}, since ${clock(since)}`,
       }));
   const otherwise =
     state === "running" && actors.length > 0 && status.throughput.length >= SECONDS_TO_JUDGE
       ? { tone: "healthy", tag: "healthy", message: "No problem found." }
-      : { tone: "", tag: "waiting", message: "There are too few measurements to judge." };
+      : { tone: "", tag: "waiting", message: state === "starting" ? STARTING : TOO_EARLY };
   return (
     <section class="diagnosis wide" aria-label="Diagnosis">
       {(verdicts.length > 0 ? verdicts : [otherwise]).map((props) => (

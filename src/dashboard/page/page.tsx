@@ -1,12 +1,11 @@
 import { render } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { messageOf } from "../../base/errors.ts";
-import { formatDuration } from "../../base/format.ts";
 import type { JobStatus } from "../../run/status/types.ts";
 import { type Act, Actions, fieldsOf } from "./actions.tsx";
-import { ask, rememberToken } from "./api.ts";
+import { ask, hasToken, rememberToken } from "./api.ts";
 import { type Condition, conditionOf } from "./condition.ts";
-import { clock } from "./format.ts";
+import { clock, elapsed } from "./format.ts";
 import { Graph } from "./graph.tsx";
 import { History } from "./history.tsx";
 import { Diagnosis, Tiles } from "./overview.tsx";
@@ -27,23 +26,22 @@ import { State } from "./state.tsx";
 
 /** For a notice that holds nothing to copy or act on. */
 const NOTICE_MS = 6000;
+const WRONG_TOKEN = "That is not this job's token.";
 
 function Unlock() {
-  const [error, setError] = useState<string>();
+  const [error, setError] = useState(hasToken() ? WRONG_TOKEN : undefined);
   const unlock = (event: SubmitEvent) => {
     rememberToken(fieldsOf(event).token);
     setError(undefined);
-    ask("status").catch((error) =>
-      setError(error.code === "BAD_TOKEN" ? "That is not this job's token." : messageOf(error)),
-    );
+    ask("status").catch((error) => setError(error.code === "BAD_TOKEN" ? WRONG_TOKEN : messageOf(error)));
   };
   return (
     <main class="unlock">
       <form class="panel" onSubmit={unlock}>
         <h1>This job needs its token</h1>
         <p class="muted">
-          Run <code>weirflow dashboard</code> in the job's folder for an address that holds it, or paste the
-          token or that address here.
+          Run <code>weirflow dashboard</code> in the job's folder, and open the address that it prints. Or
+          paste that address, or the token, here.
         </p>
         <label>
           Token
@@ -60,7 +58,7 @@ function Unlock() {
 
 function Dashboard({ status, condition }: { status: JobStatus; condition: Condition }) {
   const [notice, setNotice] = useState<{ text: string; isError?: boolean; isPassing?: boolean }>();
-  const { label, tone, staleSince, verdict } = condition;
+  const { label, tone, staleSince, hasEnded, verdict } = condition;
   const isLive = verdict === undefined;
   useEffect(() => {
     document.title = `${status.name}${label === "running" ? "" : ` (${label})`} · Weirflow`;
@@ -89,8 +87,8 @@ function Dashboard({ status, condition }: { status: JobStatus; condition: Condit
         </span>
         <span class="muted facts">
           {staleSince !== undefined
-            ? `Stale: these are the last known figures, from ${clock(staleSince)}.`
-            : `parallelism ${status.parallelism} · up ${formatDuration(status.time - status.startedAt)}`}
+            ? `${hasEnded ? "These are its last" : "Stale: these are the last known"} figures, from ${clock(staleSince)}.`
+            : `parallelism ${status.parallelism} · up ${elapsed(status.time - status.startedAt)}`}
         </span>
         <Actions status={status} act={isLive ? act : undefined} />
       </header>
@@ -100,17 +98,21 @@ function Dashboard({ status, condition }: { status: JobStatus; condition: Condit
         <Graph status={status} />
         <History isLive={isLive} />
         <Hosts status={status} />
-        <Threads status={status} act={isLive ? act : undefined} />
-        <Checkpoints status={status} />
-        <Savepoints status={status} />
-        <Splits status={status} />
-        <Skew status={status} />
-        <Watermarks status={status} />
-        <State status={status} />
-        <Records status={status} isLive={isLive} />
-        <Failures status={status} />
-        <DeadLetters status={status} />
-        <Metrics status={status} />
+        <div class="column">
+          <Splits status={status} />
+          <Threads status={status} act={isLive ? act : undefined} />
+          <Records status={status} isLive={isLive} />
+          <Skew status={status} />
+          <Watermarks status={status} />
+        </div>
+        <div class="column">
+          <Failures status={status} />
+          <Checkpoints status={status} />
+          <Savepoints status={status} />
+          <State status={status} />
+          <DeadLetters status={status} />
+          <Metrics status={status} />
+        </div>
       </main>
       <div role="alert">
         {notice && (

@@ -1,3 +1,4 @@
+import type { ComponentChildren } from "preact";
 import {
   formatBytes,
   formatCount,
@@ -8,14 +9,22 @@ import {
   formatTime,
 } from "../../base/format.ts";
 import { describeProgress } from "../../run/status/progress.ts";
-import type { JobStatus } from "../../run/status/types.ts";
+import type { JobStatus, SplitStatus } from "../../run/status/types.ts";
 import { type Act, Action } from "./actions.tsx";
 import { clock, compact, exact } from "./format.ts";
-import { Empty, LoadBar, Panel, Scroller, Table } from "./parts.tsx";
+import { Empty, LoadBar, Name, Panel, Scroller, Table } from "./parts.tsx";
 
 type Props = { status: JobStatus };
 
-const timeOrDash = (time: number | null) => (time === null ? "–" : formatTime(time));
+const SPLIT_STATUSES: Record<SplitStatus["status"], string> = {
+  active: "active",
+  starved: "waiting for input",
+  paused: "paused, as it is ahead",
+  idle: "idle",
+  done: "finished",
+};
+
+const watermarkOf = (time: number | null) => (time === null ? "none yet" : formatTime(time));
 
 function Kill({ thread, status, act }: Props & { thread: number; act: Act | undefined }) {
   const name = `Kill thread ${thread}`;
@@ -54,7 +63,7 @@ export function Threads({ status, act }: Props & { act: Act | undefined }) {
               .filter((actor) => actor.thread === thread)
               .map((actor) => (
                 <div class="actor">
-                  <span title={actor.steps.join(" › ")}>
+                  <span>
                     <span class="muted">[{actor.subtask}]</span> {actor.steps.join(" › ")}
                   </span>
                   <LoadBar {...actor} />
@@ -64,22 +73,25 @@ export function Threads({ status, act }: Props & { act: Act | undefined }) {
           </div>
         ))}
       </Scroller>
+      {actors.length === 0 && <Empty>No actor is reporting.</Empty>}
     </Panel>
   );
 }
 
 export function Hosts({ status: { cluster } }: Props) {
   if (!cluster) return null;
-  const rows = cluster.hosts.map(({ name, share, lag, tasks }) => [
-    formatHost(name, cluster.host),
-    formatShare(share),
-    formatNumber(lag),
-    tasks.map((task) => (task.state === "running" ? task.name : `${task.name} (${task.state})`)).join(", "),
-  ]);
-  const backlog = formatBytes(cluster.backlogBytes);
+  const rows = cluster.hosts.map(({ name, share, lag, tasks }) => {
+    const names = tasks.map(({ name, state }) => (state === "running" ? name : `${name} (${state})`));
+    return [
+      <Name note={names.join(", ")}>{formatHost(name, cluster.host)}</Name>,
+      formatShare(share),
+      formatNumber(lag),
+    ];
+  });
+  const aside = `${formatBytes(cluster.backlogBytes)} waits in the topics. The other panels show this host only.`;
   return (
-    <Panel title="Hosts" aside={`${backlog} waiting in the topics. The other figures are this host's`} wide>
-      <Table label="The cluster's hosts" head={["Host", "#Share", "#Lag (batches)", "Tasks"]} rows={rows} />
+    <Panel title="Hosts" aside={aside} wide>
+      <Table label="The cluster's hosts" head={["Host and tasks", "#Share", "#Batches behind"]} rows={rows} />
     </Panel>
   );
 }
@@ -96,15 +108,25 @@ export function Checkpoints({ status: { checkpoints } }: Props) {
           formatDuration(alignmentMs),
           formatBytes(bytes),
         ]
-      : [checkpointId, `${clock(time)}, aborted waiting for ${waitingFor?.join(", ")}`, "–", "–", "–"];
+      : [
+          checkpointId,
+          <Name note={`waited for ${waitingFor?.join(", ")}`}>{clock(time)}</Name>,
+          "aborted",
+          "–",
+          "–",
+        ];
   });
   return (
     <Panel title="Checkpoints" aside={`${formatNumber(completed)} completed, ${aborted} aborted`}>
-      <Table
-        label="Checkpoint history"
-        head={["Id", "Time", "#Duration", "#Alignment", "#Written"]}
-        rows={rows}
-      />
+      {rows.length === 0 ? (
+        <Empty>None has completed since this process started.</Empty>
+      ) : (
+        <Table
+          label="Checkpoint history"
+          head={["Id", "Time", "#Duration", "#Alignment", "#Written"]}
+          rows={rows}
+        />
+      )}
     </Panel>
   );
 }
@@ -124,42 +146,47 @@ export function Splits({ status: { steps, input } }: Props) {
     (reading?.splits ?? [])
       .filter(({ bytes, lag }) => bytes || lag !== undefined)
       .map(({ id, bytes, lag = 0 }) => [
-        step,
-        <code>{id}</code>,
+        <Name note={`of ${step}`}>
+          <code>{id}</code>
+        </Name>,
         bytes
-          ? `${formatBytes(bytes.done)} of ${formatBytes(bytes.total)} read`
+          ? `${formatBytes(bytes.done)} of ${formatBytes(bytes.total)}`
           : `${formatCount(lag, "record")} behind`,
       ]),
   );
   if (rows.length === 0) return null;
   return (
     <Panel title="Input" aside={input ? describeProgress(input) : "the splits that are being read"}>
-      <Table label="Open splits" head={["Source", "Split", "#Progress"]} rows={rows} />
+      <Table label="Open splits" head={["Split", "#Progress"]} rows={rows} />
     </Panel>
   );
 }
 
 export function Skew({ status: { steps, actors } }: Props) {
   const keyed = steps.filter(({ inputs }) => inputs[0]?.routing === "key");
+  if (keyed.length === 0) return null;
   return (
-    <Panel title="Skew and hot keys" aside="keys are sampled">
-      {keyed.length === 0 && <Empty>The job has no keyed step.</Empty>}
+    <Panel title="Skew and hot keys" aside="shares of a step's records; keys are sampled">
       <Scroller label="Keyed steps">
-        {keyed.map(({ id, chain, recordsPerSecond, hotKeys }) => (
+        {keyed.map(({ id, chain, parallelism, recordsPerSecond, hotKeys }) => (
           <div class="skew">
             <h3>{id}</h3>
-            <Shares
-              rows={actors
-                .filter((actor) => actor.chain === chain)
-                .map((actor) => [
-                  `subtask ${actor.subtask}`,
-                  actor.recordsPerSecond / (recordsPerSecond || 1),
-                ])}
-            />
-            {hotKeys.length === 0 ? (
-              <p class="muted">{recordsPerSecond > 0 ? "No key stands out." : "It gets no records now."}</p>
+            {recordsPerSecond === 0 ? (
+              <small>It gets no records now.</small>
             ) : (
-              <Shares rows={hotKeys.map(({ key, share }) => [key, share])} isCode />
+              <>
+                {actors
+                  .filter((actor) => actor.chain === chain && parallelism > 1)
+                  .map((actor) => (
+                    <Share share={actor.recordsPerSecond / recordsPerSecond}>subtask {actor.subtask}</Share>
+                  ))}
+                {hotKeys.map(({ key, share }) => (
+                  <Share share={share}>
+                    key <code>{key}</code>
+                  </Share>
+                ))}
+                {hotKeys.length === 0 && <small>No key stands out.</small>}
+              </>
             )}
           </div>
         ))}
@@ -168,60 +195,53 @@ export function Skew({ status: { steps, actors } }: Props) {
   );
 }
 
-function Shares({ rows, isCode }: { rows: [name: string, share: number][]; isCode?: boolean }) {
+function Share({ share, children }: { share: number; children: ComponentChildren }) {
   return (
-    <div>
-      {rows.map(([name, share]) => (
-        <div class="share">
-          {isCode ? <code>{name}</code> : <span>{name}</span>}
-          <LoadBar busy={share} />
-          <span class="number">{formatShare(share)}</span>
-        </div>
-      ))}
+    <div class="share">
+      <span>{children}</span>
+      <LoadBar busy={share} />
+      <span class="number">{formatShare(share)}</span>
     </div>
   );
 }
 
 export function Watermarks({ status: { steps } }: Props) {
+  if (!steps.some((step) => step.hasEventTime)) return null;
   const splits = steps
     .flatMap(({ id: step, splits }) => splits.map((split) => ({ step, ...split })))
     .sort((a, b) => (a.watermark ?? -Infinity) - (b.watermark ?? -Infinity) || 0);
   const rows = [
     ...splits.map(({ step, id, status, watermark }) => [
-      step,
-      <code>{id}</code>,
-      status,
-      timeOrDash(watermark),
+      <Name
+        note={
+          <>
+            split <code>{id}</code>, {SPLIT_STATUSES[status]}
+          </>
+        }
+      >
+        {step}
+      </Name>,
+      watermarkOf(watermark),
     ]),
     ...steps
       .filter(({ watermark }) => watermark !== null)
-      .map(({ id, watermark }) => [id, "", "", timeOrDash(watermark)]),
+      .map(({ id, watermark }) => [<Name>{id}</Name>, watermarkOf(watermark)]),
   ];
   return (
     <Panel title="Watermarks" aside="slowest split first">
       {rows.length === 0 ? (
-        <Empty>
-          {steps.some((step) => step.hasEventTime)
-            ? "There is no watermark yet."
-            : "The job has no event time."}
-        </Empty>
+        <Empty>There is no watermark yet.</Empty>
       ) : (
-        <Table
-          label="Watermarks by split and step"
-          head={["Step", "Split", "Status", "#Watermark"]}
-          rows={rows}
-        />
+        <Table label="Watermarks by split and step" head={["Step", "#Watermark"]} rows={rows} />
       )}
     </Panel>
   );
 }
 
-export function Failures({ status: { failures, state } }: Props) {
+export function Failures({ status: { failures } }: Props) {
+  if (failures.length === 0) return null;
   return (
     <Panel title="Failures" aside="newest first">
-      {failures.length === 0 && (
-        <Empty>{state === "failed" ? "Its error is at the top." : "No failure has been reported."}</Empty>
-      )}
       {failures.toReversed().map(({ time, message, stack }) => (
         <details key={time}>
           <summary>
@@ -237,19 +257,20 @@ export function Failures({ status: { failures, state } }: Props) {
 export function Metrics({ status: { metrics } }: Props) {
   const rows = metrics.map(({ name, labels, step, subtask, value, count }) => {
     const pairs = Object.entries(labels).map((pair) => pair.join("="));
-    const mean = count ? `mean ${exact((value ?? 0) / count)} of ${compact(count)}` : undefined;
+    const mean = count ? `mean ${compact((value ?? 0) / count)} of ${formatNumber(count)}` : undefined;
     return [
-      <code>{[name, ...pairs].join(" ")}</code>,
-      `${step} [${subtask}]`,
+      <Name note={`of ${step} [${subtask}]`}>
+        <code>{[name, ...pairs].join(" ")}</code>
+      </Name>,
       mean ?? (value === null ? "–" : exact(value)),
     ];
   });
   return (
-    <Panel title="The job's own metrics" aside={<a href="metrics">all, for Prometheus</a>}>
+    <Panel title="The job's own metrics" aside={<a href="metrics">Prometheus</a>}>
       {rows.length === 0 ? (
         <Empty>Actors can add counters, gauges and histograms with ctx.metrics.</Empty>
       ) : (
-        <Table label="Metrics" head={["Metric", "Actor", "#Value"]} rows={rows} />
+        <Table label="Metrics" head={["Metric", "#Value"]} rows={rows} />
       )}
     </Panel>
   );

@@ -57,6 +57,15 @@ export function Table({ label, head, rows }: { label: string; head: string[]; ro
   );
 }
 
+/** A cell that wraps, however long its names are, so that the figures beside it stay in view. */
+export function Name({ children, note }: { children: ComponentChildren; note?: ComponentChildren }) {
+  return (
+    <span class="name">
+      <span>{children}</span> <small>{note}</small>
+    </span>
+  );
+}
+
 export function LoadBar({ busy, backpressured = 0 }: { busy: number; backpressured?: number }) {
   const label = `${formatShare(busy)}${backpressured >= 0.005 ? `, ${formatShare(backpressured)} backpressured` : ""}`;
   return (

@@ -56,12 +56,12 @@ function Samples({ step, isLive }: { step: string; isLive: boolean }) {
   return (
     <div ref={frame}>
       <p class="controls muted">
-        {isPaused ? "Paused." : isLive ? (error ?? news) : "The job cannot be asked now."} {button}
+        {isPaused ? "Paused." : isLive ? (error ?? news) : "The job cannot be asked now."} {isLive && button}
       </p>
       <Scroller label="Sampled records">
         {shown.map(({ subtask, timestamp, text }) => (
           <pre>
-            <span class="muted">{`[${subtask}] ${timestamp === null ? "" : `${formatTime(timestamp)}\n`}`}</span>
+            <span class="muted">{`subtask ${subtask}${timestamp === null ? "" : ` · ${formatTime(timestamp)}`}\n`}</span>
             {text}
           </pre>
         ))}
@@ -72,16 +72,17 @@ function Samples({ step, isLive }: { step: string; isLive: boolean }) {
 
 export function DeadLetters({ status: { deadLetters } }: { status: JobStatus }) {
   const { shown, frame, button } = usePause(deadLetters.recent);
+  if (deadLetters.count === 0) return null;
   const aside = (
     <>
-      the newest of {formatNumber(deadLetters.count)} {shown.length > 0 && button}
+      {formatNumber(deadLetters.count)} in all, newest first {shown.length > 0 && button}
     </>
   );
   return (
     <Panel title="Dead letters" aside={aside}>
       <div ref={frame}>
         {shown.length === 0 ? (
-          <Empty>No record has been set aside since this process started.</Empty>
+          <Empty>All are from before this process started.</Empty>
         ) : (
           <Scroller label="Newest dead letters">
             {shown.toReversed().map((line) => (
@@ -100,7 +101,7 @@ function DeadLetter({ line }: { line: string }) {
     return (
       <pre>
         <strong>{[step, origin, reason].filter(Boolean).join(" · ")}</strong>
-        {`\n${JSON.stringify(record)}`}
+        {`\n${JSON.stringify(record, null, 1)?.replace(/\n */g, " ")}`}
       </pre>
     );
   } catch {

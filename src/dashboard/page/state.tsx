@@ -4,9 +4,13 @@ import { formatNumber } from "../../base/format.ts";
 import type { JobStatus, LookUp, StateMatch } from "../../run/status/types.ts";
 import { fieldsOf } from "./actions.tsx";
 import { ask } from "./api.ts";
-import { Empty, Panel, Scroller, Table } from "./parts.tsx";
+import { Empty, Name, Panel, Scroller, Table } from "./parts.tsx";
 
 type Query = { step: string; state: string; key: string };
+
+/** The engine's own states start with a "$". */
+const nameOf = (state: string) =>
+  state.startsWith("$") ? `built-in ${state.slice(1).replaceAll("-", " ")}` : <code>{state}</code>;
 
 export function State({ status: { steps, actors } }: { status: JobStatus }) {
   const [result, setResult] = useState<string | (LookUp & { query: Query })>();
@@ -29,7 +33,7 @@ export function State({ status: { steps, actors } }: { status: JobStatus }) {
   };
 
   return (
-    <Panel title="State" aside="not yet checkpointed">
+    <Panel title="State" aside={queryable.length > 0 && "a look-up is live, not from a checkpoint"}>
       {queryable.length > 0 && (
         <form class="look-up" onSubmit={submit}>
           <select name="state" aria-label="State to look in">
@@ -52,12 +56,15 @@ export function State({ status: { steps, actors } }: { status: JobStatus }) {
           ))}
       </output>
       {states.length === 0 ? (
-        <Empty>{actors.length === 0 ? "It has not been measured yet." : "The job keeps no state."}</Empty>
+        <Empty>{actors.length === 0 ? "It has not been measured." : "The job keeps no state."}</Empty>
       ) : (
         <Table
           label="State sizes"
-          head={["Step", "State", "#Entries"]}
-          rows={states.map(({ step, name, entries }) => [step, <code>{name}</code>, formatNumber(entries)])}
+          head={["State", "#Entries"]}
+          rows={states.map(({ step, name, entries }) => [
+            <Name note={`of ${step}`}>{nameOf(name)}</Name>,
+            formatNumber(entries),
+          ])}
         />
       )}
     </Panel>

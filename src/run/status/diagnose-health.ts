@@ -33,8 +33,14 @@ function trouble(observation: Observation): Finding[] {
       },
     ];
   }
-  const last = failures.at(-1)?.failure;
-  if (!last || (state !== "restarting" && failuresSinceCheckpoint < 2)) return repeatedFailures(observation);
+  const newest = failures.at(-1);
+  if (!newest || (state !== "restarting" && failuresSinceCheckpoint < 2))
+    return repeatedFailures(observation);
+  const { failure: last, time, restartInMs = 0 } = newest;
+  const leftS = Math.ceil((time + restartInMs - Date.now()) / 1000);
+  const when = leftS > 0 ? ` in ${formatDuration(1000 * leftS)}` : "";
+  const remedy =
+    failuresSinceCheckpoint > 1 ? " A record that fails it each time needs a fix in the code." : "";
   const count = formatCount(failuresSinceCheckpoint, "failure");
   return [
     {
@@ -44,8 +50,7 @@ function trouble(observation: Observation): Finding[] {
       subtask: last.subtask,
       since: failures.at(-failuresSinceCheckpoint)?.time ?? failures[0].time,
       message: `${count} since the last checkpoint. ${new JobFailure(last).message}`,
-      advice:
-        "The job restarts from that checkpoint. A record that fails it each time needs a fix in the code.",
+      advice: `The job restarts from that checkpoint${when}.${remedy}`,
     },
   ];
 }
@@ -111,7 +116,7 @@ function slowCheckpoint(observation: Observation): Finding[] {
 
 function causeOf(
   { phase, waitingFor }: PendingCheckpoint,
-  { actors, plan }: Observation,
+  { actors, plan, record }: Observation,
 ): Pick<Finding, "message" | "advice" | "step" | "subtask"> {
   if (phase === "storing") {
     return { message: "for the checkpoint store", advice: "Look at the speed of its disk or server." };
@@ -134,6 +139,9 @@ function causeOf(
   }
   // Those further down wait only for its barrier.
   const { chain, subtask } = waitingFor[0];
+  const thread = plan.chains[chain].threads[subtask];
+  if (record.blockedThreads.some((blocked) => blocked.thread === thread))
+    return { subtask, message: `for thread ${thread}`, advice: "No output is committed until it answers." };
   const actor = actors.find((actor) => actor.chain === chain && actor.subtask === subtask);
   const busiest = maxBy(actor?.steps ?? [], ({ running = 0, awaiting }) => running + awaiting);
   const id = busiest?.id ?? plan.steps[plan.chains[chain].steps[0]].id;

@@ -29,7 +29,7 @@ function deadLetters({ record, plan }: Observation): Finding[] {
       step,
       message:
         `${formatShare(share)} of the input became dead letters in the last ${formatDuration(last.time - first.time)}: ` +
-        `${formatCount(count, "record")}.${step ? ` The newest is from "${step}": ${reason}` : ""}`,
+        `${formatCount(count, "record")}.${step ? ` The newest is from "${step}" (${reason}).` : ""}`,
       advice:
         reason === "late"
           ? "They are in no result. Raise the delay in withEventTime, or allow lateness."

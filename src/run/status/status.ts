@@ -34,7 +34,7 @@ export function statusOf(observation: Observation): JobStatus {
     staleSince: record.staleSince ?? null,
     silentThreads: record.blockedThreads.map(({ thread }) => thread),
     recordsRead: record.recordsRead,
-    recordsPerSecond: isLive ? sum(sources, (source) => source.recordsPerSecond) : 0,
+    recordsPerSecond: sum(sources, (source) => source.recordsPerSecond),
     ...(isLive && record.shares.length > 0 && { input: progressOf(record) }),
     throughput: throughputOf(record),
     findings: diagnose(observation),
@@ -66,9 +66,10 @@ function stackOf({ name, message, stack, cause }: ErrorData): string {
   return `${stack ?? `${name}: ${message}`}${cause ? `\nCaused by ${stackOf(cause)}` : ""}`;
 }
 
-/** A blocked thread's last report still stands, but its records do not flow. */
+/** The last report of a blocked thread, or of a job that has ended, still stands, but no records flow. */
 function rateOf(records: number, actor: Activity, record: JobRecord): number {
-  return record.blockedThreads.some(({ thread }) => thread === actor.thread) ? 0 : perSecond(records, actor);
+  const isBlocked = record.blockedThreads.some(({ thread }) => thread === actor.thread);
+  return isBlocked || !record.isLive ? 0 : perSecond(records, actor);
 }
 
 type Newest = { subtask: number; stats: StepStats };

@@ -86,6 +86,9 @@ test("keys, records and errors are text, behind the token, on a narrow dark scre
   await shows("Failures", /shop\.mjs:\d+/);
   expect(await page.locator("main img").count()).toBe(0);
   expect(await page.evaluate("document.documentElement.scrollWidth")).toBe(360);
+  const isCutOff = (box) => box.scrollWidth > box.clientWidth;
+  for (const box of await page.locator(".scroller").all())
+    expect(await box.evaluate(isCutOff), await box.getAttribute("aria-label")).toBe(false);
   expect(await page.evaluate("getComputedStyle(document.body).backgroundColor")).toBe("rgb(13, 18, 23)");
 
   await photograph("narrow");

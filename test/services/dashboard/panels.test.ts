@@ -61,10 +61,9 @@ test("a large graph fits, is labelled, and shows what matters for each kind of s
     /\d% read, .* KB left/,
   ])
     await shows("Job graph", text);
-  await shows("Input", /of 371\.1 KB read/);
+  await shows("Input", /of 371\.1 KB/);
   await expect.poll(() => page.locator(".edge.full").count(), { timeout: 60_000 }).toBe(1);
-  // Each of the two may send to the other, and to itself.
-  expect(await page.locator(".edge.messages").count()).toBe(4);
+  expect(await page.locator(".edge.messages").count()).toBe(2);
   await view.photograph("large");
 
   const fits = () =>
@@ -72,8 +71,10 @@ test("a large graph fits, is labelled, and shows what matters for each kind of s
       .getByRole("figure")
       .evaluate((box) => box.scrollWidth <= box.clientWidth);
   expect(await fits()).toBe(true);
-  await button("100%").click();
+  await button("Full size").click();
   expect(await fits()).toBe(false);
+  await button("List").click();
+  expect(await fits()).toBe(true);
 
   await page.getByLabel("Step to look at").selectOption("clock");
   await shows("Records", /\{ id: \d+, key: \d+, at: \d+ \}/);
@@ -86,5 +87,5 @@ test("a large graph fits, is labelled, and shows what matters for each kind of s
 
 test("a query's steps show their rows", async () => {
   const { shows } = await watch(GALLERY, { args: { case: "query" }, parallelism: 1 });
-  await shows("Job graph", /[1-9]\d* rows in, 3 entries kept/);
+  await shows("Job graph", /[1-9]\d* rows received, 3 in state/);
 });

@@ -28,6 +28,10 @@ test("a job that finishes says so", async () => {
   await listening(view);
   await view.handle.end("sent");
   await view.isIn("finished");
+  await view.page
+    .locator(".tile")
+    .getByText(/at \d\d:\d\d:\d\d UTC/)
+    .waitFor();
   expect(await view.panel("Diagnosis").innerText()).not.toMatch(/healthy|resume/i);
 });
 
@@ -63,6 +67,8 @@ test("a restart and a resume keep the last known figures", async () => {
   await view.page.getByText("Stale:").waitFor();
   expect(await tile("State").innerText()).toMatch(/^[1-9]/);
   expect(await view.panel("Watermarks").innerText()).toContain("2026-03-01T");
+  await view.shows("Diagnosis", /restarts from that checkpoint in 5\d s/);
+  expect((await view.handle.status()).recordsRead).toBeGreaterThan(0);
   await view.photograph("restarting");
 
   const { deadLetters } = await view.handle.stop();
@@ -100,7 +106,7 @@ test("a process that is suspended, interrupted, started again and killed", async
 
   const second = await run(new URL(first.url).port);
   await view.isIn("running");
-  await view.panel("State").getByRole("cell", { name: "sold" }).waitFor();
+  await view.panel("State").getByRole("cell", { name: "sold of totals" }).waitFor();
   second.child.kill("SIGKILL");
   await view.shows("Diagnosis", /lost since \d\d:\d\d:\d\d UTC/);
   await view.lookUp("teapot");

@@ -23,7 +23,7 @@ export function withRunFlags(command: Command): Command {
     .option("--threads <n>", "the most worker threads (default: the number of cores)", wholeNumber)
     .option("--checkpoint-dir <dir>", "a folder or a store's URL (default: .weirflow/<job name>)")
     .option("--checkpoint-every <duration>", "such as 500ms or 10s (default: 1s)")
-    .option("--checkpoint-timeout <duration>", "abort a checkpoint that takes longer (default: 5m)")
+    .option("--checkpoint-timeout <duration>", "abort a checkpoint that stalls this long (default: 5m)")
     .addOption(
       new Option("--checkpoint-mode <mode>", "the guarantee").choices(["exactly-once", "at-least-once"]),
     )

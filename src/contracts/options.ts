@@ -7,7 +7,7 @@ export interface CheckpointOptions {
   dir?: string | URL;
   /** Default 1 s. */
   every?: Duration;
-  /** A checkpoint that takes longer is aborted. Default 5 minutes. */
+  /** A checkpoint that makes no progress for this long is aborted. Default 5 minutes. */
   timeout?: Duration;
   /** How many may time out in a row before the job restarts. Default 2. */
   tolerableTimeouts?: number;

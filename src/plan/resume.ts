@@ -101,10 +101,15 @@ export function matchSteps(manifest: Manifest, job: JobOutline, where: string): 
     }
     const now =
       mismatch === "missing" ? "this job lacks that step" : `that step is no longer a ${stored.kind} step`;
+    // One query is several steps, which would otherwise be refused one run at a time.
+    const others = manifest.steps
+      .filter((other) => other !== stored && mismatchOf(other, job) && !job.discardState.includes(other.id))
+      .map(({ id }) => `"${id}"`);
     throw refusal(
       "UNCLAIMED_STATE",
       `${where} has state for "${stored.id}", but ${now}. Restore the step, ${discard}, ` +
-        "or start over with the fresh option (--fresh).",
+        "or start over with the fresh option (--fresh)." +
+        (others.length > 0 ? ` The job has no place for the state of ${others.join(", ")} either.` : ""),
     );
   }
   const restored = job.steps.map((step) => {

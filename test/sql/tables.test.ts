@@ -257,6 +257,21 @@ test("a changed query never runs over the old one's state", async () => {
   await expect(after(jobOf(text, withReader))).rejects.toThrow(/"second" is new/);
 });
 
+test("one refusal names all that a renamed query leaves behind", async () => {
+  const jobOf = (id) =>
+    defineJob("renamed", (flow) => {
+      const source = flow.from("in", generate({ make: (at) => click(at % 3, at), perSecond: 10 }));
+      const clicks = table.ofRows(source, CLICKS);
+      sql(id, "select user, count(*) from clicks group by 1", { clicks }).changes().to("out", collect());
+    });
+  const options = { stopAfter: "1s", checkpoint: { every: 300 } };
+  const resume = await simulate(jobOf("old"), options);
+  const { message } = await simulate(jobOf("new"), { ...options, resume }).catch((error) => error);
+  const discardState = [...new Set(message.match(/(?<=")old[^"]*(?=")/g))];
+  expect(discardState.length).toBeGreaterThan(1);
+  await simulate(jobOf("new"), { ...options, resume, discardState });
+});
+
 test("a CommonJS program runs a query, and its plan says what grows for ever", async () => {
   const file = join(folderInPackage(), "job.cjs");
   writeFileSync(

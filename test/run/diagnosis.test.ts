@@ -113,6 +113,7 @@ describe.concurrent("the diagnosis", () => {
     const message = context.expect.stringContaining("2027-01-01T00:00:00.100Z, 365 days ahead");
     await diagnosed(context, start(context, "farAhead", { parallelism: 1 }), {
       kind: "far-ahead",
+      advice: context.expect.stringMatching(/maxAhead.*--discard-state @watermarks/),
       split: "south",
       message,
     });

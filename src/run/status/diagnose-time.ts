@@ -76,7 +76,8 @@ function farAhead(split: Split): Finding {
       `${nameOf(split)} had a timestamp of ${formatTime(highest)}, ${formatDuration(highest - lagging)} ahead of ` +
       "the records that follow it. They are behind its watermark, and so are late unless another split is slower.",
     advice:
-      "Filter out or correct such timestamps before withEventTime, and go back to a savepoint from before it.",
+      `Set maxAhead in the withEventTime step "${split.step}". Then run the job once with ` +
+      "--discard-state @watermarks, or start it from a savepoint that is older than that record.",
   };
 }
 

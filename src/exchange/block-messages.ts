@@ -31,6 +31,8 @@ export interface BlockCost {
   busyMs: number;
   fullPieces: number;
   chainedBytes: number;
+  /** Nearly all its records were folded, in a way that time has no part in. */
+  isFolded: boolean;
 }
 
 /** What a piece's records add up to, from its start to some point. */
@@ -71,11 +73,18 @@ export interface Piece extends Tally {
   failure: { error: ErrorData; step?: string; origin?: string; isLocal: boolean } | undefined;
 }
 
+export interface Assignment {
+  kind: "block";
+  blockId: number;
+  /** Without one, it needs no offer, and the worker only sends the folds that it has kept. */
+  block: Block | undefined;
+  pieceCost: number;
+  foldsWindows: boolean;
+  keepsFolds: boolean;
+}
+
 /** From the subtask that owns a split to a block worker. `pieceCost` is how large a piece may be from now on. */
-export type ToWorker =
-  | { kind: "wanted" | "done" }
-  | { kind: "block"; blockId: number; block: Block; pieceCost: number; foldsWindows: boolean }
-  | { kind: "taken"; pieceCost: number };
+export type ToWorker = { kind: "wanted" | "done" } | Assignment | { kind: "taken"; pieceCost: number };
 
 /** An offer is good for one block. */
 export type ToOwner = { kind: "offer" } | Piece;

@@ -397,8 +397,10 @@ export class SourceInput implements Input, SplitSet {
         split.waits++;
         this.#ctx.after(answer, resume);
       } else if (answer) resume();
-      else if (split.blocks > 0) split.isExhausted = true;
-      else this.#finish(split, reader);
+      else if (split.blocks > 0) {
+        split.isExhausted = true;
+        this.#hooks.wake();
+      } else this.#finish(split, reader);
     };
     const answer = reader.fill();
     split.starved = true;

@@ -22,6 +22,9 @@ export type PieceOutput = ChainTally & Pick<Piece, "batches" | "chained" | "fold
 /** A column's text then stays in the young generation. */
 const COLUMN_BYTES = 64 * 1024;
 
+/** A batch holds on to its records' strings until it is full, and those of larger ones would not die young. */
+const MAX_BATCH = 1024;
+
 /** Collects the records for one link that stays on the owner's thread. */
 class ChainedOutput {
   readonly records: ColumnEncoder = createColumnCodec().encoder();
@@ -103,6 +106,17 @@ export class BlockChain extends Chain {
   /** Whether a part of a piece can be handed on: batches and folds cannot be taken apart. */
   get isDivisible(): boolean {
     return this.outlets.length === 0 && this.steps.every(({ step }) => step.kind !== "table");
+  }
+
+  /** Whether it folds, and its folds may wait for those of later blocks. */
+  get canKeepFolds(): boolean {
+    const combiners = [...this.combiners.values()];
+    return (
+      this.#chained.length === 0 &&
+      !this.steps.some(({ step }) => step.timed) &&
+      !combiners.some(({ isPrompt }) => isPrompt) &&
+      (combiners.length > 0 || this.steps.some(({ operator }) => operator?.beforeSnapshot))
+    );
   }
 
   /** The records in the piece so far that go on from the owner's thread. */
@@ -188,7 +202,7 @@ export class BlockChain extends Chain {
   protected override connectOutlet(edge: { id: number }, peers: number[], create: CreateOutlet): Outlet {
     const receivers = peers.map((_, lane) => ({
       local: false,
-      maxBatch: this.#owner.thread.host.maxBatch(false),
+      maxBatch: Math.min(MAX_BATCH, this.#owner.thread.host.maxBatch(false)),
       send: (batch: ChannelMessage) => {
         if (batch.kind !== "batch" || batch.count === 0) return;
         this.#batches.push({ edge: edge.id, lane, batch });

@@ -53,7 +53,7 @@ export class BlockRun implements BlockOwner {
     );
   }
 
-  begin(block: Block, owner: number, foldsWindows: boolean): void {
+  begin(block: Block | undefined, owner: number, foldsWindows: boolean): void {
     const [head] = this.chain.steps;
     const ctx: BlockContext = {
       deadLetter: (letter) => head.deadLetter(head.step.id, letter),
@@ -61,10 +61,10 @@ export class BlockRun implements BlockOwner {
     };
     // Faults name the subtask whose records these are.
     for (const { site } of this.chain.steps) site.subtask = owner;
-    this.isAtEnd = false;
+    this.isAtEnd = block === undefined;
     this.#guard(() => {
       this.chain.beginBlock(foldsWindows);
-      this.#reader = this.#source.openBlock(block, ctx);
+      this.#reader = block && this.#source.openBlock(block, ctx);
     });
   }
 
@@ -89,11 +89,11 @@ export class BlockRun implements BlockOwner {
     });
   }
 
-  take(): Omit<Piece, "kind" | "blockId" | "last"> {
+  take(keepsFolds: boolean): Omit<Piece, "kind" | "blockId" | "last"> {
     const { chain } = this;
     let after: Piece["after"];
     this.#guard(() => {
-      chain.flushCombiners();
+      if (!keepsFolds) chain.flushCombiners();
       if (this.held === 0) after = { position: this.#reader?.position() };
       // The owner cannot go back to the middle of a record, should a later fold turn out to be wrong.
       else chain.foldWindows(false);

@@ -1,10 +1,11 @@
 import { fromErrorData } from "../../../src/base/error-data.ts";
-import { EMPTY } from "../../../src/contracts/source.ts";
+import { type Block, EMPTY } from "../../../src/contracts/source.ts";
 import type { Piece, ToOwner, ToWorker } from "../../../src/exchange/block-messages.ts";
 import type { OwnSplit } from "../../../src/operators/own-split.ts";
 import type { SourceInput } from "../../../src/operators/source-input.ts";
 import type { Chain } from "../chain.ts";
 import type { StepOwner } from "../step-runtime.ts";
+import { type Dealt, Epoch } from "./epoch.ts";
 import { Forwarder } from "./forwarder.ts";
 import { Pacing } from "./pacing.ts";
 
@@ -16,15 +17,8 @@ const SIMULATED_WAIT_MS = 2;
 const SLOW_PIECE_MS = 1000;
 /** The simulator finds a piece slow when it draws a size of this or more. */
 const SIMULATED_SLOW_FROM = 60;
-
-/** A block that has been dealt, and the pieces of it that have come back. */
-interface Dealt {
-  id: number;
-  split: OwnSplit;
-  worker: number;
-  size: number;
-  pieces: Piece[];
-}
+/** A crash loses an epoch's work, so the first ones are shorter. */
+const EPOCH_MS = { first: 25, most: 400 };
 
 /**
  * Cuts a subtask's splits into blocks for the workers that offer, and hands on what they make of them in the
@@ -45,7 +39,13 @@ export class BlockDealer {
   #pacing!: Pacing;
   #ownOffers = 0;
   #nextId = 0;
-  #foldsWindows = true;
+  /** Until blocks have had to be read again, workers may fold windows and keep folds. */
+  #trustsFolds = true;
+  /** The last block was nearly all folded, so workers may as well keep their folds. */
+  #keepsFolds = false;
+  /** The one that takes blocks now. */
+  #epoch: Epoch | undefined;
+  #epochMs = EPOCH_MS.first;
   #startedAt: number | undefined;
   #lastPiece: { cost: number; at: number } | undefined;
   #onPiece: (() => void) | undefined;
@@ -77,7 +77,14 @@ export class BlockDealer {
 
   #keep(dealt: Dealt, message: Piece): void {
     dealt.pieces.push(message);
-    if (message.last) this.#pacing.onBlockRead(dealt.size, message.last);
+    if (message.last && dealt.size !== undefined) {
+      this.#pacing.onBlockRead(dealt.size, message.last);
+      this.#keepsFolds = message.last.isFolded && this.#trustsFolds;
+    }
+    if (dealt.epoch) {
+      dealt.epoch.onPiece(message, dealt);
+      this.#acknowledge(dealt.worker);
+    }
     if (dealt === this.#queue[0]) this.#onPiece?.();
   }
 
@@ -87,15 +94,17 @@ export class BlockDealer {
     if (this.#phase === "asking" && this.#offers.length > 0) this.#phase = "dealing";
     if (this.#phase !== "dealing") return this.#phase !== "waiting" && this.#source.read(limit);
 
-    if (!this.#pacing.workersHelp) {
-      this.#readAgain(false);
-      return true;
-    }
+    const [first] = this.#queue;
+    if (!this.#pacing.workersHelp || first?.epoch?.isOverdue(this.#now())) this.#readAgain(false);
+    else if (first?.epoch?.isTooLarge) this.#readAgain(true);
+    if (this.#queue[0] !== first || this.#phase !== "dealing") return true;
     if (this.#lastPiece) this.#pacing.onPieceTaken(this.#lastPiece.cost, this.#now() - this.#lastPiece.at);
     this.#lastPiece = undefined;
+    if (this.#epoch && this.#isOver(this.#epoch)) this.#endEpoch();
     if (this.#offers.length > 0 && this.#deal(limit)) return true;
-    if (this.#queue[0]?.pieces.length) {
-      this.#chain.steps[0].backpressure.run(this.#takeRecords(this.#queue[0]));
+    if (first?.epoch ? first.epoch !== this.#epoch && first.epoch.isWhole : first?.pieces.length) {
+      const { backpressure } = this.#chain.steps[0];
+      backpressure.run(first.epoch ? this.#takeEpoch(first.epoch) : this.#takeRecords(first));
       return true;
     }
     // Last, since this thread may be the one that the others wait for.
@@ -146,11 +155,57 @@ export class BlockDealer {
     if (block === EMPTY) return true;
     const worker = this.#offers.shift() ?? this.#owner.index;
     if (worker === this.#owner.index) this.#ownOffers--;
-    const id = this.#nextId++;
-    this.#queue.push({ id, split, worker, size: block.size, pieces: [] });
-    const settings = { pieceCost: this.#pieceCost(), foldsWindows: this.#foldsWindows };
-    this.#send(worker, { kind: "block", blockId: id, block, ...settings });
+    if (this.#keepsFolds && !this.#epoch) {
+      this.#epoch = new Epoch(this.#now() + this.#epochMs);
+      this.#epochMs = Math.min(2 * this.#epochMs, EPOCH_MS.most);
+    }
+    this.#assign(worker, split, block);
     return true;
+  }
+
+  #assign(worker: number, split: OwnSplit, block: Block | undefined): void {
+    const epoch = this.#epoch;
+    const dealt = { id: this.#nextId++, split, worker, size: block?.size, pieces: [], epoch };
+    this.#queue.push(dealt);
+    epoch?.add(dealt, this.#now());
+    this.#send(worker, {
+      kind: "block",
+      blockId: dealt.id,
+      block,
+      pieceCost: this.#pieceCost(),
+      foldsWindows: this.#trustsFolds,
+      keepsFolds: epoch !== undefined && block !== undefined,
+    });
+  }
+
+  #isOver(epoch: Epoch): boolean {
+    const { tinyBlock } = this.#owner.thread.host;
+    const isDue = tinyBlock ? epoch.blocks.length > tinyBlock() + 2 : this.#now() >= epoch.endsAt;
+    return isDue || !this.#keepsFolds || epoch.holdsSplitUp;
+  }
+
+  /** Asks its workers for their folds. */
+  #endEpoch(): void {
+    const epoch = this.#epoch;
+    for (const worker of epoch?.workers ?? [])
+      this.#assign(worker, (epoch as Epoch).blocks[0].split, undefined);
+    this.#epoch = undefined;
+  }
+
+  *#takeEpoch({ blocks }: Epoch): Generator<void, void> {
+    // A worker that has failed has lost its folds, so nothing may be handed on.
+    const failure = blocks.flatMap(({ pieces }) => pieces).find((piece) => piece.failure)?.failure;
+    if (failure) return this.#fail(failure);
+    for (const { split, pieces, size } of this.#queue.splice(0, blocks.length)) {
+      for (const piece of pieces) yield* this.#forwarder.forward(piece, () => false);
+      if (size === undefined) continue;
+      split.position = pieces[pieces.length - 1].after?.position;
+      this.#source.blockDone(split);
+    }
+  }
+
+  #fail({ error, step, origin }: NonNullable<Piece["failure"]>): void {
+    this.#owner.fail(fromErrorData(error), { step, origin, subtask: this.#owner.index });
   }
 
   #pieceCost(): number {
@@ -180,10 +235,7 @@ export class BlockDealer {
         split.position = stop.position;
         return this.#readAgain(false);
       }
-      if (failure) {
-        const { error, step, origin } = failure;
-        return this.#owner.fail(fromErrorData(error), { step, origin, subtask: this.#owner.index });
-      }
+      if (failure) return this.#fail(failure);
       if (!piece.after) continue;
       split.position = piece.after.position;
       if (!piece.last) return;
@@ -208,13 +260,14 @@ export class BlockDealer {
   }
 
   /**
-   * Drops all that was dealt, and has it read again. Workers go on, without folding windows, if one has folded a
-   * record that proves late. They do not if a record cannot leave their threads, or if they only cost time.
+   * Drops all that was dealt, and has it read again. Workers go on if one has folded a record that proves late, or an
+   * epoch has grown too large. They do not if a record cannot leave their threads, or if they only cost time.
    */
   #readAgain(withWorkers: boolean): void {
-    const dropped = this.#queue.splice(0);
+    this.#endEpoch();
+    const dropped = this.#queue.splice(0).filter(({ epoch }) => !epoch);
     for (const { worker, pieces } of dropped) for (const _ of pieces) this.#acknowledge(worker);
-    this.#foldsWindows = false;
+    this.#trustsFolds = this.#keepsFolds = false;
     this.#source.rewind();
     if (!withWorkers) this.release();
   }

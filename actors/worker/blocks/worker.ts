@@ -1,4 +1,4 @@
-import type { BlockCost, ToOwner, ToWorker } from "../../../src/exchange/block-messages.ts";
+import type { Assignment, BlockCost, ToOwner, ToWorker } from "../../../src/exchange/block-messages.ts";
 import type { SourceInput } from "../../../src/operators/source-input.ts";
 import type { StepOwner, StepRuntime } from "../step-runtime.ts";
 import { Stride } from "../stride.ts";
@@ -11,8 +11,8 @@ const PIECES_AHEAD = 12;
 /** A block that gives little still moves its split's position this often. */
 const LONGEST_PIECE_MS = 50;
 const TURN_MS = 1;
-
-type Assignment = ToWorker & { kind: "block" };
+/** A block counts as folded if at most one record in this many was not. */
+const FOLDED_FROM = 8;
 
 /**
  * Reads blocks for its own subtask and, once that has nothing left to read, for the source's others. It serves
@@ -32,11 +32,13 @@ export class BlockWorker {
   #owner: number | undefined;
   #isFree = false;
   #isInRecord = false;
+  /** It has folds of blocks that have ended. */
+  #hasKept = false;
   #offers = 0;
   #untaken = 0;
   #pieceCost = 1;
   #run: BlockRun | undefined;
-  #current: (BlockCost & { sentAtMs: number }) | undefined;
+  #current: (BlockCost & { sentAtMs: number; unfolded: number }) | undefined;
 
   constructor(
     host: StepOwner,
@@ -57,7 +59,7 @@ export class BlockWorker {
   receive(owner: number, message: ToWorker): void {
     if (message.kind === "wanted") this.#owners.push(owner);
     else if (message.kind === "block") {
-      this.#offers--;
+      if (message.block) this.#offers--;
       this.#blocks.push(message);
     } else if (message.kind === "taken") this.#untaken--;
     else {
@@ -98,7 +100,7 @@ export class BlockWorker {
     const { index } = this.#host;
     const owners = this.#owners;
     const wanted = this.#isFree ? owners[index % owners.length] : owners.find((owner) => owner === index);
-    if (this.#offers + this.#blocks.length + this.#untaken === 0) this.#owner = wanted;
+    if (this.#offers + this.#blocks.length + this.#untaken === 0 && !this.#hasKept) this.#owner = wanted;
     if (wanted === undefined || wanted !== this.#owner) return;
     while (this.#offers + this.#blocks.length < BLOCKS_HELD) {
       this.#offers++;
@@ -108,17 +110,25 @@ export class BlockWorker {
 
   /** Reads a stride of records, and sends a piece if one is due. Returns the time. */
   #work(run: BlockRun, before: number): number {
-    const [{ block, blockId, foldsWindows }] = this.#blocks;
+    const [{ block, blockId, foldsWindows, keepsFolds }] = this.#blocks;
     const owner = this.#owner as number;
     if (!this.#current) run.begin(block, owner, foldsWindows);
-    this.#current ??= { busyMs: 0, fullPieces: 0, chainedBytes: 0, sentAtMs: 0 };
+    this.#current ??= {
+      busyMs: 0,
+      fullPieces: 0,
+      chainedBytes: 0,
+      isFolded: false,
+      sentAtMs: 0,
+      unfolded: 0,
+    };
     const current = this.#current;
-    run.read(Math.min(this.#stride.records, this.#pieceCost));
+    if (!run.isAtEnd) run.read(Math.min(this.#stride.records, this.#pieceCost));
     const now = this.#host.thread.host.elapsed();
     this.#stride.took(before, now);
     current.busyMs += now - before;
 
-    const isFull = run.chain.cost >= this.#pieceCost;
+    const { cost } = run.chain;
+    const isFull = cost >= this.#pieceCost;
     const isLast = run.isAtEnd || run.failure !== undefined;
     // The owner holds barriers up from the middle of a record to its end.
     const endsRecord = this.#isInRecord && run.held === 0;
@@ -129,7 +139,12 @@ export class BlockWorker {
     this.#isInRecord = run.held > 0 && !isLast;
     current.sentAtMs = current.busyMs;
     if (isFull) current.fullPieces++;
-    const piece = run.take();
+    const letters = run.deadLetters.length;
+    const piece = run.take(keepsFolds);
+    const [[, records]] = piece.counts;
+    current.unfolded += FOLDED_FROM * (cost + letters) - records;
+    current.isFolded = run.chain.canKeepFolds && current.unfolded <= 0 && !piece.failure;
+    this.#hasKept = keepsFolds;
     for (const { bytes } of piece.chained.flatMap(({ columns }) => columns)) current.chainedBytes += bytes;
     const last = isLast || piece.failure ? current : undefined;
     this.#untaken++;

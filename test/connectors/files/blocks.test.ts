@@ -1,6 +1,6 @@
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { collect, defineJob, EMPTY, tumbling } from "weirflow";
+import { agg, collect, defineJob, EMPTY, tumbling } from "weirflow";
 import { readCsv, readJsonLines, readLines } from "weirflow/files";
 import { checkExactlyOnce, simulate } from "weirflow/testing";
 import { runBlocksTrial } from "../../soak/blocks-trial.ts";
@@ -15,6 +15,29 @@ test("random files, block sizes, crashes and rescales give the output of one rea
 
 test("a worker that starts late needs nothing of the restored checkpoint, which is gone by then", () =>
   runBlocksTrial(21_177));
+
+test("folds that workers keep across blocks count once, through crashes and rescales", async () => {
+  const lines = (from) => range(150).map((n) => `${n % 4},${n % 50 === 49 ? "bad" : from + n}\n`);
+  const [first, second] = [0, 1000].map((from) => `k,v\n${lines(from).join("")}`);
+  const folder = folderWith({ "a.csv": first, "b.csv.gz": gzipSync(second) });
+  const job = defineJob("kept", (flow) => {
+    flow
+      .from("rows", readCsv(folder, { columns: { v: "number" }, onInvalid: "dead-letter" }))
+      .keyBy(({ k }) => k)
+      .aggregate("sums", agg.all({ rows: agg.count(), sum: agg.sum(({ v }) => v) }))
+      .to("out", collect());
+  });
+  const outputsOf = ({ collected, deadLetters }) => [
+    collected.out.toSorted((a, b) => a.key - b.key),
+    deadLetters.lines.length,
+  ];
+  const expected = outputsOf(await simulate(job, { parallelism: 1, faults: [] }));
+  expect(expected[0].map(({ value }) => value.rows)).toEqual([76, 72, 74, 72]);
+  for (const seed of range(10)) {
+    const faults = { crashes: 2, kills: seed % 2, rescales: seed % 3 === 0 ? 1 : 0 };
+    expect(outputsOf(await simulate(job, { seed, parallelism: 3, threads: 3, faults }))).toEqual(expected);
+  }
+});
 
 const rows = `n,text\n${range(40)
   .map((n) => `${n},"one\ntwo"\n`)

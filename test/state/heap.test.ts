@@ -242,3 +242,31 @@ test("lists of like and unlike items come back as they were added, also once mos
   for (const each of [step, restored])
     expect(range(100).map((key) => each.at(key, (list) => list.get()))).toStrictEqual(range(100).map(listOf));
 });
+
+test("rows, and items with more kinds of text than have codes, come back as they were added", async () => {
+  const others = [-0, 0, true, undefined, 5n, "x".repeat(200)];
+  const rowOf = (n) => [n, others[n] ?? `text ${n}`];
+  const unlike = [[1], [1, "", 2], ["1", ""], [1, []], Object.assign(new Array(2), [1]), { 0: 1, 1: "" }];
+  const listOf = (key) => [[key, "first"], rowOf(key), unlike[key - 10] ?? [0.5, undefined]];
+  const world = new World();
+  const declare = ({ keyed }) => keyed.list("rows");
+  const step = await world.open(declare);
+  for (const key of range(1500)) for (const row of listOf(key)) step.at(key, (rows) => rows.add(row));
+  for (const each of [await world.open(declare, { restored: await step.snapshot() }), step])
+    expect(range(1500).map((key) => each.at(key, (rows) => rows.get()))).toStrictEqual(
+      range(1500).map(listOf),
+    );
+});
+
+test("maps of numbers survive more map keys than have codes, and the going of most others", async () => {
+  const entriesOf = (key) => [
+    ["common", key],
+    [`rare ${key % 2000}`, 0.5],
+  ];
+  const step = await new World().open(({ keyed }) => keyed.map("map"));
+  for (const key of range(12_000)) step.at(key, (map) => map.putAll(entriesOf(key)));
+  const kept = range(12_000).filter((key) => key % 100 === 0);
+  for (const key of range(12_000)) if (key % 100 !== 0) step.at(key, (map) => map.clear());
+  step.maintain();
+  expect(kept.map((key) => step.at(key, (map) => map.entries()))).toEqual(kept.map(entriesOf));
+});

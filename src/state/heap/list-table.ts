@@ -6,9 +6,9 @@ import {
   type StoredList,
 } from "../backend.ts";
 import type { StateRowWriter } from "../format/rows.ts";
-import { NO_CHUNK, PackedItems } from "./packed-items.ts";
-import { MAX_PREFETCH, prefetchEntries, type ReadEntries } from "./prefetch.ts";
-import { PACKED, type Shard, STORED } from "./shard.ts";
+import { NO_CHUNK } from "./chunks.ts";
+import { PackedItems } from "./packed-items.ts";
+import { isPacked, PACKED, type Shard, STORED } from "./shard.ts";
 import { HeapTable } from "./table.ts";
 
 /** A list that is not packed. Without stamps it is its bare array, which saves an object and a cache miss. */
@@ -16,12 +16,9 @@ type List = unknown[] | { items: unknown[]; stamps: number[] };
 
 const MAX_PACKED_LENGTH = 0x7fff;
 
-const lastChunks = new Int32Array(MAX_PREFETCH);
-
 const isObject = (item: unknown) => typeof item === "object";
 
 // In place of a number, a packed list's slot has the index of its last chunk, its length and its `kept`.
-const isPacked = (shard: Shard, slot: number) => (shard.ints[slot * 4 + 1] & PACKED) !== 0;
 const lastAt = (shard: Shard, slot: number) => shard.ints[slot * 4 + 2];
 
 function arrayAt(shard: Shard, slot: number): unknown[] {
@@ -56,6 +53,11 @@ function setKept(shard: Shard, slot: number, count: number): void {
 export class HeapListTable extends HeapTable implements ListTable {
   rowCount = 0;
   private packed: PackedItems | undefined = undefined;
+
+  private packWith(packed: PackedItems | undefined): void {
+    this.packed = packed;
+    this.readEntries = packed?.chunks.prefetch;
+  }
 
   private packedAt(shard: Shard, slot: number, skipped = 0): unknown[] {
     return (this.packed as PackedItems).read(lastAt(shard, slot), lengthAt(shard, slot), skipped);
@@ -114,7 +116,7 @@ export class HeapListTable extends HeapTable implements ListTable {
 
   private start(slot: number, item: unknown, stamp: number, mayPack: boolean): void {
     const { shard } = this.last;
-    if (mayPack) this.packed ??= PackedItems.like(item);
+    if (mayPack && this.packed === undefined) this.packWith(PackedItems.like(item));
     const index = mayPack && this.packed ? this.packed.add(item, NO_CHUNK, 0) : NO_CHUNK;
     if (index === NO_CHUNK) {
       this.fill(shard, slot, [item], Number.isNaN(stamp) ? undefined : [stamp]);
@@ -172,28 +174,12 @@ export class HeapListTable extends HeapTable implements ListTable {
 
   /** When few packed items are left, their lists become arrays, so that the pages can go. */
   override shrink(): boolean {
-    if (this.packed?.isMostlyFree) {
-      for (const shard of this.shards.all)
-        for (let slot = 0; slot < shard.capacity; slot++) if (isPacked(shard, slot)) this.unpack(shard, slot);
-      this.packed = undefined;
+    if (this.packed?.chunks.isMostlyFree) {
+      this.shards.forEachPacked((shard, slot) => this.unpack(shard, slot));
+      this.packWith(undefined);
     }
     return super.shrink();
   }
-
-  override prefetch(hashes: Int32Array, from: number, count: number): number {
-    const sum = super.prefetch(hashes, from, count);
-    return this.packed ? sum | prefetchEntries(this.shards, this.readChunks) : sum;
-  }
-
-  private readonly readChunks: ReadEntries = ({ ints }, slots, start, end) => {
-    let count = 0;
-    for (let i = start; i < end; i++) {
-      lastChunks[count] = ints[slots[i] * 4 + 2];
-      // With no branch, which could not be predicted.
-      count += (ints[slots[i] * 4 + 1] << Math.clz32(PACKED)) >>> 31;
-    }
-    return (this.packed as PackedItems).prefetch(lastChunks, count);
-  };
 
   has(at: StateAddress, horizon: number): boolean {
     const slot = this.finder.find(at);

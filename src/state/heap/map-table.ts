@@ -9,9 +9,9 @@ import {
 } from "../backend.ts";
 import type { StateRowWriter } from "../format/rows.ts";
 import { Entries, findPair, MAX_PAIRS, NO_PAIRS, type Pairs, withPair } from "./map-entries.ts";
-import { MapKeys } from "./map-keys.ts";
-import { prefetchEntries, readArrays } from "./prefetch.ts";
-import { type Shard, STORED } from "./shard.ts";
+import { PackedMaps } from "./packed-maps.ts";
+import { type ReadEntries, readerFor } from "./prefetch.ts";
+import { isPacked, PACKED, type Shard, STORED } from "./shard.ts";
 import { HeapTable } from "./table.ts";
 
 /** Up to this size, writing a changed map whole is cheaper than noting what changed. */
@@ -19,19 +19,43 @@ const SMALL_MAP = 16;
 
 const sizeOf = (map: Pairs | Entries) => (Array.isArray(map) ? map.length / 2 : map.values.size);
 
-/** A map is `Pairs` for as long as it can be, and then `Entries`. */
+// In place of a number, a packed map's slot has the index of its chunk and its size.
+const chunkAt = (shard: Shard, slot: number) => shard.ints[slot * 4 + 2];
+const packedSizeAt = (shard: Shard, slot: number) => shard.ints[slot * 4 + 3];
+
+/** A map is packed for as long as it can be, then `Pairs`, and then `Entries`. */
 export class HeapMapTable extends HeapTable implements MapTable {
   rowCount = 0;
   stamp = Number.NaN;
-  private readonly keys = new MapKeys();
+  private packed = new PackedMaps();
+  private readonly readPairs = readerFor(NO_PAIRS);
+  protected override readEntries: ReadEntries = (shard, slots, start, end) =>
+    this.packed.chunks.prefetch(shard, slots, start, end) | this.readPairs(shard, slots, start, end);
 
+  /** Built anew if it is packed. */
   private mapAt(shard: Shard, slot: number): Pairs | Entries {
+    if (isPacked(shard, slot)) return this.packed.pairsOf(chunkAt(shard, slot), packedSizeAt(shard, slot));
     return (shard.refs as (Pairs | Entries)[])[slot];
+  }
+
+  /** The stored map, which a packed one is from now on. */
+  private unpack(shard: Shard, slot: number): Pairs | Entries {
+    const map = this.mapAt(shard, slot);
+    if (isPacked(shard, slot)) {
+      this.dropPacked(shard, slot);
+      shard.setValue(slot, map);
+    }
+    return map;
+  }
+
+  private dropPacked(shard: Shard, slot: number): void {
+    this.packed.chunks.free(chunkAt(shard, slot));
+    shard.ints[slot * 4 + 1] &= ~PACKED;
   }
 
   /** The map in a slot, which from now on is in the general form. */
   private entriesAt(shard: Shard, slot: number): Entries {
-    const map = this.mapAt(shard, slot);
+    const map = this.unpack(shard, slot);
     if (!Array.isArray(map)) return map;
     const entries = new Entries(map);
     shard.setValue(slot, entries);
@@ -57,6 +81,13 @@ export class HeapMapTable extends HeapTable implements MapTable {
     const slot = this.finder.find(at);
     if (slot < 0) return ABSENT;
     const { shard } = this.last;
+    if (!isPacked(shard, slot)) return this.getUnpacked(shard, slot, mapKey, lend);
+    const position = this.packed.find(chunkAt(shard, slot), packedSizeAt(shard, slot), mapKey);
+    this.stamp = Number.NaN;
+    return position < 0 ? ABSENT : this.packed.valueAt(chunkAt(shard, slot), position);
+  }
+
+  private getUnpacked(shard: Shard, slot: number, mapKey: KeyId, lend: boolean): unknown {
     const map = this.mapAt(shard, slot);
     if (Array.isArray(map)) {
       const index = findPair(map, mapKey);
@@ -76,11 +107,24 @@ export class HeapMapTable extends HeapTable implements MapTable {
   }
 
   put(at: StateAddress, mapKey: KeyId, value: unknown, stamp: number): void {
+    const mayPack = typeof value === "number" && Number.isNaN(stamp);
     let slot = this.finder.find(at);
     if (slot >= 0) this.touch(this.last.shard, slot);
-    else slot = this.insertEmpty(at, stamp);
+    else slot = this.insertEmpty(at, stamp, mayPack);
     const { shard } = this.last;
-    const map = this.mapAt(shard, slot);
+    if (mayPack && isPacked(shard, slot)) {
+      const size = this.packed.put(chunkAt(shard, slot), packedSizeAt(shard, slot), mapKey, value);
+      if (size >= 0) {
+        this.rowCount += size - packedSizeAt(shard, slot);
+        shard.ints[slot * 4 + 3] = size;
+        return;
+      }
+    }
+    this.putUnpacked(shard, slot, mapKey, value, stamp);
+  }
+
+  private putUnpacked(shard: Shard, slot: number, mapKey: KeyId, value: unknown, stamp: number): void {
+    const map = this.unpack(shard, slot);
     if (Array.isArray(map) && Number.isNaN(stamp)) {
       const index = findPair(map, mapKey);
       if (index >= 0) {
@@ -88,7 +132,7 @@ export class HeapMapTable extends HeapTable implements MapTable {
         return;
       }
       if (map.length < MAX_PAIRS * 2) {
-        shard.setValue(slot, withPair(map, this.keys.own(mapKey), value));
+        shard.setValue(slot, withPair(map, this.packed.ownKey(mapKey), value));
         this.rowCount++;
         return;
       }
@@ -96,10 +140,15 @@ export class HeapMapTable extends HeapTable implements MapTable {
     this.putEntry(shard, slot, mapKey, value, stamp);
   }
 
-  private insertEmpty(at: StateAddress, stamp: number): number {
+  private insertEmpty(at: StateAddress, stamp: number, packed: boolean): number {
     const slot = this.insert(at);
-    this.last.shard.setValue(slot, NO_PAIRS);
-    this.last.shard.setStamp(slot, stamp);
+    const { shard } = this.last;
+    if (packed) {
+      shard.ints[slot * 4 + 1] |= PACKED;
+      shard.ints[slot * 4 + 2] = this.packed.chunks.allocate();
+      shard.ints[slot * 4 + 3] = 0;
+    } else shard.setValue(slot, NO_PAIRS);
+    shard.setStamp(slot, stamp);
     return slot;
   }
 
@@ -107,7 +156,7 @@ export class HeapMapTable extends HeapTable implements MapTable {
     const entries = this.entriesAt(shard, slot);
     const { values } = entries;
     const { size } = values;
-    const ownKey = typeof mapKey === "string" && !values.has(mapKey) ? this.keys.own(mapKey) : mapKey;
+    const ownKey = typeof mapKey === "string" && !values.has(mapKey) ? this.packed.ownKey(mapKey) : mapKey;
     this.rowCount += values.set(ownKey, value).size - size;
     entries.setStamp(ownKey, stamp);
     entries.noteChange(ownKey);
@@ -118,7 +167,7 @@ export class HeapMapTable extends HeapTable implements MapTable {
     if (this.get(at, mapKey, false) === ABSENT) return;
     const { shard, slot } = this.last;
     this.touch(shard, slot);
-    const map = this.mapAt(shard, slot);
+    const map = this.unpack(shard, slot);
     if (Array.isArray(map)) {
       map.splice(findPair(map, mapKey) - 1, 2);
       this.rowCount--;
@@ -135,13 +184,19 @@ export class HeapMapTable extends HeapTable implements MapTable {
     this.rowCount--;
   }
 
-  override prefetch(hashes: Int32Array, from: number, count: number): number {
-    return super.prefetch(hashes, from, count) | prefetchEntries(this.shards, readArrays);
+  /** When few packed maps are left, they are unpacked, so that the pages can go. */
+  override shrink(): boolean {
+    if (this.packed.chunks.isMostlyFree) {
+      this.shards.forEachPacked((shard, slot) => this.unpack(shard, slot));
+      this.packed = new PackedMaps();
+    }
+    return super.shrink();
   }
 
   has(at: StateAddress, horizon: number): boolean {
     const slot = this.finder.find(at);
     if (slot < 0) return false;
+    if (isPacked(this.last.shard, slot)) return true;
     const entries = this.mapAt(this.last.shard, slot);
     if (Array.isArray(entries)) return true;
     for (const mapKey of entries.values.keys()) if (!(entries.stampOf(mapKey) <= horizon)) return true;
@@ -173,13 +228,17 @@ export class HeapMapTable extends HeapTable implements MapTable {
   }
 
   protected override startChanges(shard: Shard, slot: number): void {
+    if (isPacked(shard, slot)) return;
     const map = this.mapAt(shard, slot);
     if (!Array.isArray(map)) map.changed = map.values.size > SMALL_MAP ? new Set() : undefined;
   }
 
   protected override removeEntry(shard: Shard, slot: number): void {
     this.touch(shard, slot);
-    this.rowCount -= sizeOf(this.mapAt(shard, slot));
+    if (isPacked(shard, slot)) {
+      this.rowCount -= packedSizeAt(shard, slot);
+      this.dropPacked(shard, slot);
+    } else this.rowCount -= sizeOf(this.mapAt(shard, slot));
     super.removeEntry(shard, slot);
   }
 

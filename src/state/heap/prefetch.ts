@@ -3,6 +3,8 @@
 // shard, and each level of pointers is read by an unrolled loop over one array, at places worked out before.
 // The results mean nothing, but must be kept, or the compiler would drop the reads.
 
+import { specialize } from "../../base/specialize.ts";
+import type { Fields } from "../../codec/fields.ts";
 import { keyGroupOf } from "../key-groups.ts";
 import type { Shard } from "./shard.ts";
 import { MAX_SHARDS, type Shards } from "./shards.ts";
@@ -14,30 +16,25 @@ const hashes = new Int32Array(MAX_SHARDS * ROW);
 const slots = new Int32Array(MAX_SHARDS * ROW);
 const ends = new Int32Array(MAX_SHARDS);
 
+/** Reads what the entries at `slots[start]` up to `slots[end]` lead to. Any of them may be empty. */
+export type ReadEntries = (shard: Shard, slots: Int32Array, start: number, end: number) => number;
+
 export function prefetch(
   shards: Shards,
   given: Int32Array,
   from: number,
   count: number,
   namespace: number,
+  readEntries: ReadEntries | undefined,
 ): number {
   const { all } = shards;
   sortByShard(shards, given, from, count);
   let sum = 0;
   for (let i = 0; i < all.length; i++) placeKeys(all[i], i * ROW, ends[i], namespace);
   for (let i = 0; i < all.length; i++) sum |= readSlots(all[i], i * ROW, ends[i]);
-  for (let i = 0; i < all.length; i++) sum |= readContents(all[i], i * ROW, ends[i]);
-  return sum;
-}
-
-/** Reads what the entries at `slots[start]` up to `slots[end]` lead to. Any of them may be empty. */
-export type ReadEntries = (shard: Shard, slots: Int32Array, start: number, end: number) => number;
-
-/** After `prefetch`, for a table of collections. */
-export function prefetchEntries({ all }: Shards, read: ReadEntries): number {
-  let sum = 0;
-  for (let i = 0; i < all.length; i++) passOtherKeys(all[i], i * ROW, ends[i]);
-  for (let i = 0; i < all.length; i++) sum |= read(all[i], slots, i * ROW, ends[i]);
+  for (let i = 0; i < all.length; i++)
+    sum |= readContents(all[i], i * ROW, ends[i], readEntries !== undefined);
+  for (let i = 0; i < all.length && readEntries; i++) sum |= readEntries(all[i], slots, i * ROW, ends[i]);
   return sum;
 }
 
@@ -73,7 +70,7 @@ function readSlots({ ints, keys, refs, stamps, namespaces }: Shard, start: numbe
   return sum;
 }
 
-/** Goes on to the next slot without a branch, which could not be predicted. Few keys are further. */
+/** Goes on to the next slot without a branch, which could not be predicted. */
 function passOtherKeys({ ints, mask }: Shard, start: number, end: number): void {
   for (let i = start; i < end; i++) {
     const difference = ints[slots[i] << 2] ^ hashes[i];
@@ -81,9 +78,10 @@ function passOtherKeys({ ints, mask }: Shard, start: number, end: number): void 
   }
 }
 
-function readContents(shard: Shard, start: number, end: number): number {
+function readContents(shard: Shard, start: number, end: number, leadsOn: boolean): number {
   const { keys, refs } = shard;
-  if (keys === undefined && refs === undefined) return 0;
+  if (keys === undefined && refs === undefined && !leadsOn) return 0;
+  passOtherKeys(shard, start, end);
   passOtherKeys(shard, start, end);
   let sum = 0;
   if (keys !== undefined) sum |= readTargets(keys, start, end);
@@ -91,16 +89,40 @@ function readContents(shard: Shard, start: number, end: number): number {
   return sum;
 }
 
-/** For small maps, which are arrays: reads the start, middle and end of each. */
-export function readArrays({ refs }: Shard, slots: Int32Array, start: number, end: number): number {
-  if (refs === undefined) return 0;
-  for (let i = start; i < end; i++) {
-    const items = refs[slots[i]];
-    if (!Array.isArray(items) || items.length === 0) continue;
-    if (items[0] === slots || items[items.length >> 1] === slots || items[items.length - 1] === slots)
-      return 1;
-  }
-  return 0;
+/** For values like this one, whose first word has been read. Each table has a copy, which sees few shapes. */
+export function readerFor(value: object): ReadEntries {
+  return Array.isArray(value)
+    ? specialize(readingArrays)()
+    : specialize(readingField)(Object.keys(value).at(-1) ?? "");
+}
+
+/** Reads the start, middle and end of each. */
+function readingArrays(): ReadEntries {
+  const look = (item: unknown) => ((typeof item === "number" ? item < 0 : item === true) ? 1 : 0);
+  return ({ refs }, slots, start, end) => {
+    let sum = 0;
+    for (let i = start; i < end && refs !== undefined; i++) {
+      const items = refs[slots[i]];
+      if (!Array.isArray(items) || items.length === 0) continue;
+      sum |= look(items[0]) | look(items[items.length >> 1]) | look(items[items.length - 1]);
+    }
+    return sum;
+  };
+}
+
+/** Most objects lie in two cache lines, and the last field is in the second. */
+function readingField(name: string): ReadEntries {
+  return ({ refs }, slots, start, end) => {
+    let sum = 0;
+    for (let i = start; i < end && refs !== undefined; i++) {
+      const value = refs[slots[i]] as Fields | undefined;
+      if (value?.constructor !== Object) continue;
+      const field = value[name];
+      // V8 drops a read whose comparison it can decide from the field's type.
+      if (typeof field === "number" ? field < 0 : field === true) sum++;
+    }
+    return sum;
+  };
 }
 
 function readNumbers(numbers: Float64Array, start: number, end: number): number {

@@ -10,7 +10,7 @@ export const OTHER_KEY = 2;
 export const REF = 4;
 /** A snapshot has this address, so removing it must be written down. */
 export const STORED = 8;
-/** A list whose items are in its table's `PackedItems`. */
+/** A list or map whose content is in its table's `Chunks`. */
 export const PACKED = 16;
 /** The bits from here up hold the epoch of the last change. */
 export const EPOCH_SHIFT = 8;
@@ -167,6 +167,10 @@ export class Shard {
     if (this.namespaces !== undefined) this.namespaces[slot] = from.namespaceAt(source);
     this.setStamp(slot, from.stampAt(source));
   }
+}
+
+export function isPacked(shard: Shard, slot: number): boolean {
+  return (shard.ints[slot * 4 + 1] & PACKED) !== 0;
 }
 
 export function isIntKey(key: KeyId): boolean {

@@ -1,7 +1,7 @@
 import type { GroupRange } from "../backend.ts";
 import { firstHashOf } from "../int-keys.ts";
 import { keyGroupOf } from "../key-groups.ts";
-import { EMPTY_SHARD, Shard } from "./shard.ts";
+import { EMPTY_SHARD, isPacked, Shard } from "./shard.ts";
 
 export interface TableOptions {
   namespaced: boolean;
@@ -54,6 +54,11 @@ export class Shards {
     const { keyGroups } = this.options;
     const last = this.indexOf(firstHashOf(end, keyGroups) - 1);
     return this.all.slice(this.indexOf(firstHashOf(start, keyGroups)), last + 1);
+  }
+
+  forEachPacked(visit: (shard: Shard, slot: number) => void): void {
+    for (const shard of this.all)
+      for (let slot = 0; slot < shard.capacity; slot++) if (isPacked(shard, slot)) visit(shard, slot);
   }
 
   /** Replaces the full shard where this hash belongs. */

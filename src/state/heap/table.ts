@@ -5,7 +5,7 @@ import type { GroupRange, Revision, StateAddress, Table } from "../backend.ts";
 import type { StateRowWriter } from "../format/rows.ts";
 import { keyGroupOf } from "../key-groups.ts";
 import { CONSTANTS, type Finder, finder, LookUp, NO_SLOT } from "./look-up.ts";
-import { prefetch } from "./prefetch.ts";
+import { prefetch, type ReadEntries } from "./prefetch.ts";
 import {
   BLOCK_SHIFT,
   EMPTY_SHARD,
@@ -42,6 +42,8 @@ export abstract class HeapTable implements Table {
   /** Set while restoring, when what is added counts as stored and what is removed is not noted. */
   private restoring = false;
   private namespaceAtPrefetch = 0;
+  /** How a prefetch goes on from the slots, once entries hold more than a number. */
+  protected readEntries: ReadEntries | undefined = undefined;
   declare protected readonly options: TableOptions;
 
   protected readonly last = new LookUp();
@@ -227,6 +229,6 @@ export abstract class HeapTable implements Table {
     const { namespace } = this.last;
     const hasLasted = namespace === this.namespaceAtPrefetch;
     this.namespaceAtPrefetch = namespace;
-    return hasLasted ? prefetch(this.shards, hashes, from, count, namespace) : 0;
+    return hasLasted ? prefetch(this.shards, hashes, from, count, namespace, this.readEntries) : 0;
   }
 }

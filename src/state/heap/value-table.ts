@@ -2,6 +2,7 @@ import { specialize } from "../../base/specialize.ts";
 import { type Revision, revisedStamp, type StateAddress, type ValueTable } from "../backend.ts";
 import type { StateRowWriter } from "../format/rows.ts";
 import { CONSTANTS, valuePaths } from "./look-up.ts";
+import { readerFor } from "./prefetch.ts";
 import type { Shard } from "./shard.ts";
 import type { TableOptions } from "./shards.ts";
 import { HeapTable } from "./table.ts";
@@ -27,6 +28,7 @@ export class HeapValueTable extends HeapTable implements ValueTable {
     let slot = this.finder.find(at);
     if (slot < 0) slot = this.insert(at);
     else this.touch(this.last.shard, slot);
+    if (typeof value === "object" && value !== null) this.readEntries ??= readerFor(value);
     this.last.shard.setValue(slot, value);
     this.last.shard.setStamp(slot, stamp);
   }

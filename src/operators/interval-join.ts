@@ -46,7 +46,7 @@ export function intervalJoin({ lowerMs, upperMs, outer, join }: IntervalJoinSett
       const states = (ctx.state.keyed as KeyedStore).namespaced();
       const buckets: JoinTools["buckets"] = states.value("$buckets");
       const operatorTime = new OperatorTime(ctx);
-      const expiring = new TimerQueue();
+      const expiring = new TimerQueue(ctx.state.keyed);
 
       const held = [0, 1].map((side): Held => {
         const save = (index: number, entry: number) => sides[side].save(index, entry);

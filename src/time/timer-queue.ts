@@ -1,5 +1,6 @@
 import { detach } from "../codec/copy.ts";
 import type { KeyId } from "../codec/key.ts";
+import type { KeyedStore } from "../state/step-state.ts";
 
 /** Whose timer it is. An unkeyed actor's timers have no key. */
 export interface Owner {
@@ -7,10 +8,17 @@ export interface Owner {
   hash: number;
 }
 
+type Prefetcher = Pick<KeyedStore, "prefetch">;
+
 const NONE = -1;
 const FREE = -2;
 const FIRST_CAPACITY = 64;
 const MAX_RECENT = 16_384;
+/** When an entry is taken, its block is read ahead, if half of that has been added since the last time. */
+const BLOCK_BITS = 6;
+const BLOCK = 1 << BLOCK_BITS;
+
+const blockHashes = new Int32Array(BLOCK);
 
 /**
  * Keys by the time at which each is due, earliest first. It is only an index over what state holds: it
@@ -37,8 +45,13 @@ export class TimerQueue {
   private recentTimes!: Float64Array;
   private recentTails!: Int32Array;
   private recentShift = 0;
+  /** By block, how many entries have been added since it was last read ahead. */
+  private added!: Int32Array;
+  private readonly state: Prefetcher | undefined;
 
-  constructor() {
+  /** `state` is where the keys will be looked up. */
+  constructor(state?: Prefetcher) {
+    this.state = state;
     this.clear();
   }
 
@@ -49,6 +62,7 @@ export class TimerQueue {
     this.turn = 0;
     this.keys = [];
     this.links = new Int32Array(3 * FIRST_CAPACITY);
+    this.added = new Int32Array(FIRST_CAPACITY >> BLOCK_BITS);
     this.chainTimes = new Float64Array(FIRST_CAPACITY);
     this.chainHeads = new Int32Array(FIRST_CAPACITY);
     this.resetRecent(4 * FIRST_CAPACITY);
@@ -61,6 +75,7 @@ export class TimerQueue {
     links[3 * entry] = hash;
     links[3 * entry + 1] = NONE;
     links[3 * entry + 2] = note;
+    this.added[entry >> BLOCK_BITS]++;
     this.size++;
 
     const slot = this.recentSlot(time);
@@ -74,6 +89,7 @@ export class TimerQueue {
   take(into: Owner): number {
     const { links, next: time } = this;
     const entry = this.chainHeads[0];
+    if (this.added[entry >> BLOCK_BITS] >= BLOCK / 2) this.prefetch(entry >> BLOCK_BITS);
     const following = links[3 * entry + 1];
     into.key = this.keys[entry];
     into.hash = links[3 * entry];
@@ -86,6 +102,18 @@ export class TimerQueue {
     return time;
   }
 
+  private prefetch(block: number): void {
+    const { links, keys } = this;
+    const end = Math.min((block + 1) * BLOCK, keys.length);
+    let count = 0;
+    for (let entry = block * BLOCK; entry < end; entry++) {
+      blockHashes[count] = links[3 * entry];
+      if (links[3 * entry + 1] !== FREE && keys[entry] !== undefined) count++;
+    }
+    this.added[block] = 0;
+    this.state?.prefetch(blockHashes, 0, count);
+  }
+
   private freeEntry(): number {
     const { links } = this;
     const count = this.keys.length;
@@ -96,7 +124,10 @@ export class TimerQueue {
       if (entry < count || 4 * this.size >= 3 * count) break;
       entry = 0;
     }
-    if (3 * entry === links.length) this.links = doubled(links);
+    if (3 * entry === links.length) {
+      this.links = doubled(links);
+      this.added = doubled(this.added);
+    }
     this.turn = entry + 1;
     return entry;
   }

@@ -49,6 +49,7 @@ class KeyedTimerStore implements TimerStore {
 
   remove(time: number, hint: number): boolean {
     const { writeBuffer } = this;
+    writeBuffer.readAhead(hint);
     const entry = writeBuffer.isAt(hint, time) ? hint : writeBuffer.newest(time);
     if (entry >= 0) {
       writeBuffer.remove(entry);
@@ -95,12 +96,13 @@ const MAX_EXCESS_DELETED = 65_536;
 
 /** The timers of one time domain: at most one for each key and time. */
 export class Timers {
-  readonly queue = new TimerQueue();
+  readonly queue: TimerQueue;
   size = 0;
   private readonly current: Owner;
   private readonly store: TimerStore;
 
   constructor(state: StepState, name: string) {
+    this.queue = new TimerQueue(state.keyed);
     this.current = state.current;
     this.store = state.keyed
       ? new KeyedTimerStore(state.current, state.keyed.namespaced(), name)

@@ -7,6 +7,8 @@ const FIRST_CAPACITY = 256;
 /** Serials go up in steps of `1 << MARK_BITS`, and wrap around. The bits above those give the place. */
 const MARK_BITS = 8;
 const STEP = 1 << MARK_BITS;
+/** How many places `readAhead` reads at once. */
+const BLOCK_BITS = 7;
 
 export interface WriteBufferOptions {
   current: Owner;
@@ -30,6 +32,8 @@ export class WriteBuffer {
   /** A key is `undefined` once its entry is gone. */
   items!: unknown[];
   size = 0;
+  /** Only there so that the compiler keeps the reads of `readAhead`. */
+  prefetched = 0;
   private readonly options: WriteBufferOptions;
   private readonly current: Owner;
   /** An entry takes `1 << widthBits` items. */
@@ -40,9 +44,11 @@ export class WriteBuffer {
   private links!: Int32Array;
   /**
    * The serial of each chain's newest entry. A chain ends at a serial that has left the ring. The low bits
-   * have a mark for each entry of the chain, so that a search in vain seldom has to read one.
+   * have the marks of each entry of the chain, so that a search in vain seldom has to read one.
    */
   private chains!: Int32Array;
+  /** By block of places, 1 if it has been read ahead since it was written. */
+  private readBlocks!: Uint8Array;
   private mask = 0;
   private shift = 0;
   private oldestSerial = 0;
@@ -67,12 +73,13 @@ export class WriteBuffer {
     let older = chains[chain];
     const marks = this.holds(older) ? older & (STEP - 1) : 0;
     // Skipping those that are gone keeps a chain short when one entry comes and goes again and again.
-    while (marks & mark && this.holds(older) && this.items[this.entryOf(older)] === undefined)
+    while ((marks & mark) === mark && this.holds(older) && this.items[this.entryOf(older)] === undefined)
       older = links[4 * this.placeOf(older) + 3];
     this.namespaces[2 * place] = namespace;
     links[4 * place + 2] = hash;
     links[4 * place + 3] = this.holds(older) ? older : this.oldestSerial - STEP;
     chains[chain] = serial | marks | mark;
+    if ((place & ((1 << BLOCK_BITS) - 1)) === 0) this.readBlocks[place >> BLOCK_BITS] = 0;
     this.size++;
     this.items[place << this.widthBits] = typeof key === "string" ? detach(key) : key;
     return place << this.widthBits;
@@ -82,7 +89,8 @@ export class WriteBuffer {
   newest(namespace: number): number {
     const mixed = this.mix(namespace);
     const head = this.chains[mixed >>> this.shift];
-    return head & markOf(mixed) ? this.seek(head, namespace) : NONE;
+    const mark = markOf(mixed);
+    return (head & mark) === mark ? this.seek(head, namespace) : NONE;
   }
 
   /** The next older entry with the same key, which must be current, and namespace. */
@@ -99,6 +107,18 @@ export class WriteBuffer {
       this.namespaces[2 * place] === namespace &&
       this.items[entry] === this.current.key
     );
+  }
+
+  /** Reads the neighbours of an entry that is about to go, so that their cache misses overlap. */
+  readAhead(entry: number): void {
+    const block = entry >> (this.widthBits + BLOCK_BITS);
+    if (this.readBlocks[block] !== 0) return;
+    this.readBlocks[block] = 1;
+    const { links, items, widthBits } = this;
+    let sum = 0;
+    for (let place = block << BLOCK_BITS; place < (block + 1) << BLOCK_BITS; place += 4)
+      sum |= links[4 * place] | (items[place << widthBits] === true ? 1 : 0);
+    this.prefetched = sum & 1;
   }
 
   /** For entries without fields. */
@@ -182,12 +202,13 @@ export class WriteBuffer {
     this.namespaces = new Float64Array(2 * capacity);
     this.links = new Int32Array(this.namespaces.buffer);
     this.chains = new Int32Array(capacity).fill(this.oldestSerial - STEP);
+    this.readBlocks = new Uint8Array(capacity >> BLOCK_BITS);
     this.mask = capacity - 1;
     this.shift = Math.clz32(capacity) + 1;
   }
 }
 
-/** From bits below those that choose the chain. */
+/** Two marks, from bits below those that choose the chain. */
 function markOf(mixed: number): number {
-  return 1 << ((mixed >> 12) & (MARK_BITS - 1));
+  return (1 << ((mixed >> 13) & 3)) | (16 << ((mixed >> 11) & 3));
 }

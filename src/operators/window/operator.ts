@@ -116,7 +116,7 @@ function openWindows(
     lateness,
     early,
     STATUS,
-    newQueue: () => new TimerQueue(),
+    newQueue: () => new TimerQueue(ctx.state.keyed),
     emit: specialize(emitting)(
       current,
       contents,

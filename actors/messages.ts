@@ -144,6 +144,8 @@ export interface SupervisorApi {
   /** Resolves once it has been written. */
   output(output: Output[]): Promise<void>;
   writeBlob(attempt: number, checkpointId: number, bytes: Uint8Array): Promise<BlobRef>;
+  /** As `SnapshotRequest.link`. */
+  linkFile(attempt: number, checkpointId: number, path: string, length: number): Promise<string | undefined>;
   readBlob(ref: BlobRef): Promise<Uint8Array>;
   readJournal(stepId: string, from: number, wait: boolean): Promise<Segment | "empty" | "end">;
   trimJournal(attempt: number, stepId: string, before: number): Promise<void>;

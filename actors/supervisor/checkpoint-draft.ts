@@ -75,6 +75,12 @@ export class CheckpointDrafts {
     return this.#writerOf(checkpointId).add(bytes, onWritten);
   }
 
+  async link(checkpointId: number, path: string, length: number): Promise<string | undefined> {
+    const file = await this.#writerOf(checkpointId).link(path);
+    if (file !== undefined) this.#bytes += length;
+    return file;
+  }
+
   add({
     chain,
     subtask,

@@ -506,6 +506,7 @@ export class Supervisor implements AttemptContext {
         if (!drafts) throw signalError("RESTARTING", "The attempt is over.");
         return drafts.write(checkpointId, bytes, () => this.host.release?.(bytes));
       },
+      linkFile: async (attempt, ...file) => current(attempt)?.drafts.link(...file),
       readBlob: (ref) => this.#history.source.read(ref),
       readJournal: (stepId, from, wait) => this.#journals.of(stepId).read(from, wait),
       trimJournal: async (attempt, stepId, before) => current(attempt) && this.#journals.trim(stepId, before),

@@ -411,6 +411,10 @@ export class Subtask implements Runnable, StepOwner {
     const { supervisor, deployment, output } = this.thread;
     const write = (bytes: Uint8Array) =>
       supervisor.writeBlob(deployment.attempt, checkpointId, bytes).finally(() => this.#progress.onWritten());
+    const link = (path: string, length: number) =>
+      supervisor
+        .linkFile(deployment.attempt, checkpointId, path, length)
+        .finally(() => this.#progress.onWritten());
     const recordsRead = this.splits ? this.chain.steps[0].records : 0;
     const skipped = this.splits?.takeSkipped() ?? 0;
     const alignmentMs = this.meter.alignmentMs();
@@ -419,7 +423,7 @@ export class Subtask implements Runnable, StepOwner {
     const routed = this.deadLetters.splice(0);
     // What a checkpoint covers is never printed again, so it has to be out first.
     const printed = output.flush();
-    const request = { checkpointId, portable, write };
+    const request = { checkpointId, portable, write, link };
     const [inFlight, ...steps] = await Promise.all([
       this.#inFlight?.snapshot(request),
       ...this.chain.steps.map((step) => step.snapshot(request)),

@@ -37,6 +37,12 @@ export class BlobWriter {
     return ref;
   }
 
+  /** As `Storage.link`. Gives the new data file, whose blobs are for the caller to describe. */
+  async link(path: string): Promise<string | undefined> {
+    const file = this.#nextFile();
+    return (await this.#storage.link?.(file, path)) ? file : undefined;
+  }
+
   /** Resolves once all that was added so far is durable. After one failed write it always rejects. */
   async flush(): Promise<void> {
     this.#writePack();

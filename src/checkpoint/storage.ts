@@ -14,6 +14,11 @@ export interface Storage {
   locate(name?: string): string;
   /** Resolves once durable. After a crash the file is whole or absent. Replaces a file of that name. */
   write(name: string, bytes: Uint8Array, options?: WriteOptions): Promise<void>;
+  /**
+   * As `write`, but gives a second name to a local file that is durable and never changes, and so copies nothing.
+   * Resolves to false if it cannot, as when the file is on another disk.
+   */
+  link?(name: string, path: string): Promise<boolean>;
   /** `undefined` if there is no such file. A range past the end gives what is there. */
   read(name: string, range?: ByteRange): Promise<Uint8Array | undefined>;
   /** The files directly in a folder (`""` is the top), without the folder's name; none if it is absent. */

@@ -100,6 +100,7 @@ function supervisorOf({ link, attempt, store, host }: WorkerParts): SupervisorAp
         bytes.length < bytes.buffer.byteLength ? new Uint8Array(bytes) : bytes,
       );
     },
+    linkFile: async (_, ...file) => (attempt.isOver ? undefined : attempt.drafts.link(...file)),
     readBlob: (ref) => store.read(ref),
     readJournal: refusedAtStart,
     trimJournal: refusedAtStart,

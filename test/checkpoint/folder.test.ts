@@ -41,6 +41,17 @@ test("content is synced before its name appears, and every folder on the way is 
   expect(log).toEqual(["rename", "sync a/b/data"]);
 });
 
+test("a linked file outlives its first name, and a link that cannot be made leaves nothing", async () => {
+  const [folder, source] = [temporaryFolder(), join(temporaryFolder(), "source")];
+  writeFileSync(source, "content");
+  const link = () => Promise.reject(Object.assign(new Error(), { code: "EXDEV" }));
+  expect(await new FolderStorage(folder, { ...nodeDisk, link }).link("a", source)).toBe(false);
+  const storage = new FolderStorage(folder);
+  expect(await storage.link("b", source)).toBe(true);
+  rmSync(source);
+  expect([readdirSync(folder), text(await storage.read("b"))]).toEqual([["b"], "content"]);
+});
+
 test("a full disk leaves the old file and no remains", async () => {
   const folder = temporaryFolder();
   await (await open(folder)).write("a", bytes("old"));

@@ -1,4 +1,4 @@
-import { mkdir, open, readdir, rename, rm, rmdir, utimes, writeFile } from "node:fs/promises";
+import { link, mkdir, open, readdir, rename, rm, rmdir, utimes, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import type { ByteRange } from "../storage.ts";
 
@@ -16,6 +16,8 @@ export interface Disk {
   locate(path: string): string;
   /** Rejects with `ENOENT` if the file's folder is absent; never creates that. */
   writeFile(path: string, bytes: Uint8Array): Promise<void>;
+  /** Makes a hard link to a file on this machine. */
+  link?(from: string, to: string): Promise<void>;
   /** Makes a file's content durable, but not its name. */
   syncFile(path: string): Promise<void>;
   /** Makes the names in a folder durable: those created, renamed and removed. */
@@ -116,6 +118,7 @@ async function renameFolder(from: string, to: string): Promise<boolean> {
 export const nodeDisk: Disk = {
   locate: (path) => path,
   writeFile: (path, bytes) => writeFile(path, bytes),
+  link,
   syncFile: (path) => sync(path, "r+"),
   // Windows and some mounts cannot sync a folder, and a parent of ours may be closed to us.
   syncFolder: (path) => sync(path, "r").catch(ignoring("EACCES", "EPERM", "EINVAL", "EROFS", "ENOTSUP")),

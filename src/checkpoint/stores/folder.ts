@@ -76,6 +76,23 @@ export class FolderStorage implements Storage {
     }
   }
 
+  async link(name: string, source: string): Promise<boolean> {
+    if (!this.#disk.link) return false;
+    const path = this.#path(name);
+    const temporary = this.#temporary();
+    try {
+      await this.#makeDurableFolder(dirname(path));
+      await this.#disk.link(source, temporary);
+      await this.#disk.rename(temporary, path);
+      await this.#disk.syncFolder(dirname(path));
+      return true;
+    } catch {
+      // If the fault is the folder's, the write that takes its place names it.
+      await this.#disk.remove(temporary).catch(() => {});
+      return false;
+    }
+  }
+
   read(name: string, range?: ByteRange): Promise<Uint8Array | undefined> {
     return this.#disk.readFile(this.#path(name), range);
   }

@@ -156,7 +156,10 @@ class RocksBackend implements KeyedBackend {
       const { tables, writes } = await cutting;
       this.checkOpen();
       if (request.portable) return await this.export(path, held, write);
-      const files = writes === previous?.writes ? previous.files : await upload(path, previous?.files, write);
+      const files =
+        writes === previous?.writes
+          ? previous.files
+          : await upload(path, previous?.files, { write, link: request.link });
       this.checkOpen();
       if (files !== previous?.files && manifestBytes(files) > MAX_MANIFEST_BYTES && !this.compactor.running) {
         this.database.reopen();

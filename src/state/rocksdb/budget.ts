@@ -1,8 +1,7 @@
 const MB = 2 ** 20;
 
-/** How the memory budget is spent. Only the block cache is shared; the rest is for one keyed subtask. */
+/** How the memory budget of one keyed subtask is spent. */
 export interface Budget {
-  blockCacheBytes: number;
   memtableBytes: number;
   cacheBytes: number;
 }
@@ -18,8 +17,7 @@ export function splitBudget(memoryBytes: number, subtasks: number): Budget {
   const usable = Math.max(memoryBytes - FIXED_BYTES, memoryBytes * 0.7);
   const share = usable / subtasks;
   return {
-    blockCacheBytes: Math.ceil(usable * 0.1),
-    memtableBytes: Math.ceil(Math.min((share * 0.4) / MEMTABLES, 128 * MB)),
+    memtableBytes: Math.ceil(Math.min((share * 0.5) / MEMTABLES, 128 * MB)),
     cacheBytes: Math.ceil(share * 0.2),
   };
 }

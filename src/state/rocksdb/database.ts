@@ -60,10 +60,7 @@ export class Database {
   /** Without a budget, it is a copy that is opened to be read through once. */
   constructor(library: Library, path: string, budget?: Budget) {
     // The default validation of transactions, which are not used, takes megabytes for each database.
-    library.RocksDatabase.config({
-      occValidation: "serial",
-      ...(budget && { blockCacheSize: budget.blockCacheBytes }),
-    });
+    library.RocksDatabase.config({ occValidation: "serial" });
     const options = {
       ...ENCODING,
       infoLogLevel: WARNINGS_ONLY,
@@ -71,8 +68,11 @@ export class Database {
       writeBufferSize: budget?.memtableBytes ?? COPY_MEMTABLE_BYTES,
       maxWriteBufferNumber: MEMTABLES,
       maxWriteBufferSizeToMaintain: 1,
-      // All databases share these threads. With one, a checkpoint's flush would wait for compactions.
-      parallelismThreads: Math.max(2, availableCores()),
+      // All databases share these threads for compactions, which take whatever they are given: the longer
+      // one waits, the more flushed files it merges in one rewrite of the older data.
+      parallelismThreads: Math.ceil(availableCores() / 2),
+      // What is read again is in the write-back cache, and the operating system caches the files.
+      noBlockCache: true,
       ...(!budget && { bloomFilterBitsPerKey: 0 }),
     };
     this.path = path;

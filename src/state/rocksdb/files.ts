@@ -2,6 +2,7 @@
 
 import { mkdir, open, readdir } from "node:fs/promises";
 import { join } from "node:path";
+import { crc32 } from "node:zlib";
 import type { BlobRef } from "../../checkpoint/manifest.ts";
 import { damaged } from "../../codec/bytes.ts";
 import type { BackendSnapshot } from "../backend.ts";
@@ -15,6 +16,7 @@ const PIECE_BYTES = 2 * 1024 * 1024;
 const MANIFEST_PIECE_BYTES = 32 * 1024;
 /** All but the write-ahead log, which is empty. */
 const NEEDED = /^(\d+\.(sst|blob)|(MANIFEST|OPTIONS|UNDO)-\d+|CURRENT)$/;
+const IMMUTABLE = /\.(sst|blob)$/;
 
 export interface RocksLayout extends NativeLayout {
   version: 1;
@@ -53,13 +55,14 @@ export function manifestBytes(files: Files): number {
   return pieces.reduce((sum, { length }) => sum + length, 0);
 }
 
-/** Writes what `earlier`, the files of a previous checkpoint of the same database, lacks. */
+/** Writes what `earlier`, the files of a previous checkpoint of the same database, lacks. Large files are linked if possible. */
 export async function upload(
   folder: string,
   earlier: Files | undefined,
-  write: SnapshotRequest["write"],
+  { write, link }: Pick<SnapshotRequest, "write" | "link">,
 ): Promise<Files> {
   const files: Files = new Map();
+  let scratch: Buffer | undefined;
   for (const name of (await readdir(folder)).filter((name) => NEEDED.test(name)).sort()) {
     const known = name === "CURRENT" || isUndoFile(name) ? undefined : earlier?.get(name);
     const grows = name.startsWith("MANIFEST");
@@ -70,11 +73,15 @@ export async function upload(
     const file = await open(join(folder, name));
     try {
       const { size } = await file.stat();
+      const isLinkable = size >= PIECE_BYTES && IMMUTABLE.test(name);
+      const linked = isLinkable ? await link?.(join(folder, name), size) : undefined;
       for (let offset = pieces.length * pieceBytes; offset < size; offset += pieceBytes) {
-        const bytes = Buffer.allocUnsafeSlow(Math.min(pieceBytes, size - offset));
+        const length = Math.min(pieceBytes, size - offset);
+        if (linked) scratch ??= Buffer.allocUnsafeSlow(PIECE_BYTES);
+        const bytes = linked && scratch ? scratch.subarray(0, length) : Buffer.allocUnsafeSlow(length);
         const { bytesRead } = await file.read(bytes, 0, bytes.length, offset);
         if (bytesRead < bytes.length) throw new Error(`${join(folder, name)} could not be read to its end.`);
-        pieces.push(await write(bytes));
+        pieces.push(linked ? { file: linked, offset, length, crc32: crc32(bytes) } : await write(bytes));
       }
     } finally {
       await file.close();

@@ -67,6 +67,8 @@ export interface WorkerHost extends Clock {
   /** Marks a wait for the engine itself, on which one watched promise depends: time goes on for it. */
   exempt?<T>(promise: Promise<T>): Promise<T>;
   readonly faults?: FaultHost;
+  /** How many threads can run at once, if there is a limit. */
+  readonly cores?: number;
   /** Deals a source's splits where its subtasks do not start together. */
   readonly assignSplits?: typeof assignSplits;
   /** How long an ending attempt waits for its handlers, where killing the thread would hurt other attempts. */

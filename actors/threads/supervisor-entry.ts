@@ -6,6 +6,7 @@ import type { Client } from "../job-spec.ts";
 import type { WorkerApi } from "../messages.ts";
 import { Supervisor } from "../supervisor/supervisor.ts";
 import { drainConsole, realClock } from "./clock.ts";
+import { BACKGROUND_COMPILERS, compileOnOwnThread } from "./compilers.ts";
 import { realFaults } from "./faults.ts";
 import { connect, serve } from "./rpc.ts";
 import { startThread, type ThreadTask } from "./thread.ts";
@@ -16,8 +17,12 @@ export function threadHost(jobModule: JobModule, workerEntry?: URL): SupervisorH
     ...realClock,
     random: Math.random,
     faults: realFaults,
-    spawn: (_thread, supervisor, heapBytes) =>
-      startThread<WorkerApi>(workerBoot(heapBytes, workerEntry), jobModule, supervisor),
+    spawn(index, supervisor, heapBytes) {
+      const booted = index < BACKGROUND_COMPILERS ? undefined : compileOnOwnThread();
+      const thread = startThread<WorkerApi>(workerBoot(heapBytes, workerEntry), jobModule, supervisor);
+      if (booted) thread.api.ping().then(booted, booted);
+      return thread;
+    },
     // Node 20 has no `transfer`.
     release: (bytes) => (bytes.buffer as { transfer?(length: number): void }).transfer?.(0),
     createPorts() {

@@ -1,4 +1,5 @@
 import type { MessagePort } from "node:worker_threads";
+import { availableCores } from "../../src/base/cores.ts";
 import { loadJob } from "../../src/loader/load-job.ts";
 import type { WorkerHost } from "../host.ts";
 import type { SupervisorApi } from "../messages.ts";
@@ -12,6 +13,9 @@ import type { ThreadTask } from "./thread.ts";
 export const workerHost: WorkerHost = {
   ...realClock,
   faults: realFaults,
+  get cores() {
+    return availableCores();
+  },
   defer: (callback) => void setImmediate(callback),
   watch: (promise) => Promise.resolve(promise),
   openPort: (handle) => openPort(handle as MessagePort),

@@ -38,7 +38,8 @@ export class BarrierWait {
     this.#stop();
     this.#begun = checkpointId;
     if (!this.isWaiting || overtakeAfterMs === undefined) return;
-    const leftMs = Math.min(overtakeAfterMs, Math.max(0, timestamp + overtakeAfterMs - host.now()));
+    const patienceMs = overtakeAfterMs * scheduler.stretch;
+    const leftMs = Math.min(patienceMs, Math.max(0, timestamp + patienceMs - host.now()));
     this.#cancel = this.#thread.after(leftMs, () => {
       this.overdue = checkpointId;
       this.#review();

@@ -315,6 +315,7 @@ export class Chain {
       channels,
       feedsClock: head.kind === "withEventTime" || feedsClock(head, thread.graph),
       exactlyOnce: deployment.exactlyOnce,
+      stretch: thread.scheduler.stretch,
       isOverdue: mayBeOvertaken ? isOverdue : undefined,
       elapsed: () => host.elapsed(),
       onAligning: () => thread.injector?.reach("aligning", this.#owner.site),

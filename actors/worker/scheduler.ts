@@ -13,6 +13,10 @@ export interface Runnable {
 
 /** The thread goes back to its event loop this often, so that control calls and I/O are seen. */
 const SLICE_MS = 4;
+/** With more, queues are long enough to last a slice, and what it posts to one thread had better leave together. */
+const MOST_POLLED_PORTS = 4;
+/** The times that bound queues leave room for this many. */
+const THREADS_PER_CORE = 4;
 
 /** Shares one thread among its subtasks. An idle thread sleeps until something wakes it. */
 export class Scheduler implements ThreadLoad {
@@ -21,8 +25,9 @@ export class Scheduler implements ThreadLoad {
   stopped = false;
   /** From when a slice ends with work left, or a lane has no credit, until the thread has nothing left to wait for. */
   isSaturated = false;
+  readonly stretch: number;
   readonly #host: WorkerHost;
-  readonly #ports: Port[];
+  readonly #polled: Port[];
   #runnables: Runnable[] = [];
   #scheduled = false;
   #woken = false;
@@ -30,7 +35,10 @@ export class Scheduler implements ThreadLoad {
 
   constructor(host: WorkerHost, ports: Port[]) {
     this.#host = host;
-    this.#ports = ports;
+    this.#polled = ports.length <= MOST_POLLED_PORTS ? ports : [];
+    const threads = ports.length + 1;
+    this.stretch =
+      threads > THREADS_PER_CORE ? Math.max(1, threads / THREADS_PER_CORE / (host.cores ?? threads)) : 1;
     this.now = host.now();
   }
 
@@ -76,7 +84,7 @@ export class Scheduler implements ThreadLoad {
     while (busy && !this.stopped) {
       this.#woken = false;
       busy = false;
-      for (const port of this.#ports) port.poll();
+      for (const port of this.#polled) port.poll();
       for (const runnable of this.#runnables) {
         if (!this.stopped && runnable.turn(host.elapsed() + runnable.turnMs)) busy = true;
       }

@@ -30,9 +30,26 @@ async function cpuMsOf(records: number, { parallelism, threads }: Width): Promis
   });
 }
 
-async function nsForEachFurtherRecord(width: Width): Promise<number> {
-  const [warm, further] = [scaled(WARM_RECORDS_PER_THREAD * width.threads), scaled(FURTHER_RECORDS)];
-  return (((await cpuMsOf(warm + further, width)) - (await cpuMsOf(warm, width))) * 1e6) / further;
+/** In one run that never ends, since a wide job's start takes much CPU time, and never twice the same. */
+async function nsForEachFurtherRecord({ parallelism, threads }: Width): Promise<number> {
+  const job: Job = { module: "threads", job: "two-shuffles", records: 2 ** 40, options: { threads } };
+  return withFolder(async (dir) => {
+    const run = new EngineProcess(await weirflow.command({ ...job, parallelism, dir }));
+    // As a checkpoint completes, the queues are in the same phase each time.
+    const markAfter = async (records: number) => {
+      await run.until(() => run.total("wrote") >= records);
+      const checkpoints = run.reports("checkpoint").length;
+      await run.until(() => run.reports("checkpoint").length > checkpoints);
+      return { records: run.total("wrote"), cpuMs: run.cpuMs() };
+    };
+    try {
+      const from = await markAfter(scaled(WARM_RECORDS_PER_THREAD * threads));
+      const to = await markAfter(from.records + scaled(FURTHER_RECORDS));
+      return ((to.cpuMs - from.cpuMs) * 1e6) / (to.records - from.records);
+    } finally {
+      await run.end("SIGKILL");
+    }
+  });
 }
 
 interface Comparison {

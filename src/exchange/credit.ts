@@ -21,9 +21,9 @@ const QUEUES_REMEMBERED = 4;
 /**
  * What is queued cannot be taken back when a receiver turns slow, so a window has to be earned: it grows by a
  * share of what it carries. A quick start, such as a sink filling its buffer, then leaves a short queue.
- * Each of many channels carries few records, and would take too many small batches to grow by the least share.
+ * A batch on every channel costs a message for each pair of subtasks, so with many pairs it grows in fewer steps.
  */
-const GROWTH = { least: 1 / 16, perChannel: 1 / 64, most: 1 };
+const GROWTH = { least: 1 / 16, perPair: 1 / 256, most: 4 };
 
 export function costOf(count: number, bytes: number): number {
   return Math.max(count, Math.ceil(bytes / BYTES_PER_CREDIT));
@@ -39,14 +39,15 @@ export class DrainRate {
   #busyMs = 0;
   #earned = 0;
 
-  constructor(channels: number) {
+  /** `stretch` is that of the thread's load. */
+  constructor(channels: number, stretch = 1) {
     this.#channels = channels;
     this.#shared = {
       records: Math.min(LONGEST_QUEUE.records, PER_CHANNEL.records * channels),
-      ms: Math.min(LONGEST_QUEUE.ms, PER_CHANNEL.ms * channels),
+      ms: Math.min(LONGEST_QUEUE.ms, PER_CHANNEL.ms * channels) * stretch,
     };
     this.#queueMs = Math.max(QUEUE.ms, this.#shared.ms);
-    this.#growth = Math.min(GROWTH.most, Math.max(GROWTH.least, GROWTH.perChannel * channels));
+    this.#growth = Math.min(GROWTH.most, Math.max(GROWTH.least, GROWTH.perPair * channels ** 2));
   }
 
   /** `busyMs` is how long the subtask had work, whether it ran, waited its turn or was stalled. */

@@ -43,6 +43,8 @@ export interface GateOptions {
   /** A clock gives timestamps to what comes through here. */
   feedsClock?: boolean;
   exactlyOnce: boolean;
+  /** That of the thread's load. */
+  stretch?: number;
   elapsed(): number;
   /** A barrier has arrived that is not the last of its checkpoint. */
   onAligning?(): void;
@@ -76,8 +78,18 @@ export class Gate implements Input {
   #turn = 0;
   #queued = 0;
   #busySince = 0;
+  /** All that is queued waits for other channels, which says nothing of how fast the subtask is. */
+  #isWaiting = true;
 
-  constructor({ channels, feedsClock = false, exactlyOnce, elapsed, onAligning, isOverdue }: GateOptions) {
+  constructor({
+    channels,
+    feedsClock = false,
+    exactlyOnce,
+    stretch,
+    elapsed,
+    onAligning,
+    isOverdue,
+  }: GateOptions) {
     // An input without event time, such as a stream of rules, does not hold the watermark back.
     const anyTimed = channels.some((channel) => channel.timed);
     this.#channels = channels.map((channel) => ({
@@ -93,7 +105,7 @@ export class Gate implements Input {
       ...channel,
     }));
     this.alignment = new Alignment(channels.length, exactlyOnce);
-    this.#rate = new DrainRate(channels.length);
+    this.#rate = new DrainRate(channels.length, stretch);
     this.#elapsed = elapsed;
     this.#onAligning = onAligning;
     this.#isOverdue = isOverdue;
@@ -158,7 +170,7 @@ export class Gate implements Input {
       this.#merger.idle[channelIndex] = !channel.counts || hasNothing;
       channel.isAwaited = !hasNothing && this.#mayAwait(channel);
     }
-    if (this.#queued++ === 0 && !this.#owes) this.#busySince = this.#elapsed();
+    if (this.#queued++ === 0) this.#startWork();
     channel.queue.push(message);
     if (message.kind === "end") this.#endsArrived++;
     if (message.kind !== "barrier") return;
@@ -180,7 +192,11 @@ export class Gate implements Input {
     if (this.#reading) return (!stalled || this.#overtakes(this.#reading.channel)) && this.#read(limit);
 
     const channel = this.#nextChannel(stalled);
-    if (!channel) return false;
+    if (!channel) {
+      this.#isWaiting = !stalled && this.#queued > 0;
+      return false;
+    }
+    if (this.#isWaiting) this.#startWork();
     const message = channel.queue.shift() as ChannelMessage;
     if (message.kind === "batch") {
       const reader = this.#readers.get(channel.edge) as BatchReader;
@@ -208,6 +224,11 @@ export class Gate implements Input {
       else this.#releaseIfEnded(channel.edge);
     }
     return true;
+  }
+
+  #startWork(): void {
+    this.#isWaiting = !this.begun;
+    if (!this.#owes) this.#busySince = this.#elapsed();
   }
 
   /** Reading sooner would let a sender that never has a record hold the first watermarks back. */

@@ -2,6 +2,11 @@
 export interface ThreadLoad {
   /** It has more work than time, or a lane without credit. Records then wait in queues anyway. */
   readonly isSaturated: boolean;
+  /**
+   * 1, unless threads far outnumber the cores. A message then takes this many times as long as queues and periods
+   * allow for. They are stretched by it, or batches would shrink until the messages were all the work.
+   */
+  readonly stretch?: number;
   /** Told when a lane runs out of credit (1), and when it has some again (-1). */
   countStalled(change: 1 | -1): void;
   elapsed(): number;
@@ -30,7 +35,7 @@ export class Linger {
 
   constructor(load: ThreadLoad, lanes: number) {
     this.load = load;
-    this.#periodMs = lanes > 1 ? Math.min(MOST_MS, MS_PER_PAIR * lanes ** 2) : 0;
+    this.#periodMs = lanes > 1 ? Math.min(MOST_MS, MS_PER_PAIR * lanes ** 2) * (load.stretch ?? 1) : 0;
   }
 
   /** Call it whenever all lanes are flushed. */

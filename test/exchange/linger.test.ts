@@ -75,12 +75,30 @@ test.each([16, 64])(
         rate.record(window, window * msEach);
         windows[channel] = rate.window(window, window);
       });
-    for (let round = 0; round < 30; round++) drain(0.002);
+    for (let round = 0; round < 10; round++) drain(0.002);
     expect(Math.min(...windows)).toBeGreaterThanOrEqual(1000);
     for (let round = 0; round < 2; round++) drain(10);
     expect(Math.max(...windows)).toBe(1);
   },
 );
+
+test("threads that far outnumber the cores still come to large batches, though each message takes long", () => {
+  const windowWith = (cores) => {
+    const { stretch } = new Scheduler({ now: () => 0, cores }, Array(63).fill({}));
+    const rate = new DrainRate(64, stretch);
+    const windows = Array(64).fill(FIRST_CREDIT);
+    for (let round = 0; round < 30; round++) {
+      windows.forEach((window, channel) => {
+        rate.record(window, 20 + window * 0.02);
+        windows[channel] = rate.window(window, window);
+      });
+    }
+    return Math.min(...windows);
+  };
+  expect(windowWith(2)).toBe(1024);
+  // With a core for each thread, it is the step that is slow.
+  expect(windowWith(64)).toBe(1);
+});
 
 test("a thread stays saturated when its credit returns, until it has nothing left to do", () => {
   const deferred = [];

@@ -296,6 +296,14 @@ class Generator {
       counts,
       counts,
       sameTwice,
+      () => {
+        const { sql, alias, columns } = this.windowed("e");
+        const some = () => `(distinct ${this.pick(["v", "v", "k"])}) filter (where ${this.condition(columns)})`;
+        const key = this.pick([`${alias}.k`, "window_end"]);
+        return `select ${key}, count${some()} as a, count(distinct v) as b, sum${some()}::integer as c, count${some()} as d from ${sql} group by 1`;
+      },
+      () =>
+        `select l.k, l.n, r.n as m, r.window_end from (${counts()}) l join (${counts()}) r on l.window_start = r.window_start and l.window_end = r.window_end`,
       () => `select k, v, at, window_start, window_end from ${this.windowed().sql}`,
       () => `select distinct k, window_end from ${this.windowed().sql}`,
       () =>

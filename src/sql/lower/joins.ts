@@ -2,9 +2,9 @@ import { call } from "../expressions/bind.ts";
 import { type JoinSettings, join, type SideSettings } from "../operators/join.ts";
 import { keyFunction } from "../operators/rows.ts";
 import { splitCondition } from "../plan/join-condition.ts";
-import { joinTimesOf, propertiesOf } from "../plan/properties.ts";
+import { joinTimesOf, plainIds, propertiesOf, withTwins } from "../plan/properties.ts";
 import { columnsOf, type RelationOf } from "../plan/relation.ts";
-import { and, type Column, describe, reads, TRUE } from "../plan/terms.ts";
+import { and, type Column, describe, partition, reads, TRUE } from "../plan/terms.ts";
 import { Values } from "./groups.ts";
 import { growsForEver, keeping } from "./keeping.ts";
 import { positional, Rows, WEIGHT } from "./rows.ts";
@@ -13,6 +13,22 @@ import type { Steps } from "./steps.ts";
 const SIDES = ["left", "right"] as const;
 const MIN_EXPIRY_STEP_MS = 1000;
 
+/** A column that another of the key decides, as a window's start does its end, is cheaper to test than to shuffle by. */
+function shuffledBy(relation: RelationOf<"join">): ReturnType<typeof splitCondition> {
+  const { equalities, rest } = splitCondition(relation);
+  if (relation.type !== "inner") return { equalities, rest };
+  const { twins } = propertiesOf(relation.left);
+  const [decided, deciding] = partition(equalities, (equality) => {
+    const earlier = equalities.slice(0, equalities.indexOf(equality)).map(({ left }) => left);
+    const { left, matchesNull } = equality;
+    return !matchesNull && left.kind === "column" && withTwins(plainIds(earlier), twins).has(left.id);
+  });
+  return {
+    equalities: deciding,
+    rest: [...decided.map(({ left, right }) => call("=", [left, right])), ...rest],
+  };
+}
+
 export function lowerJoin(
   steps: Steps,
   relation: RelationOf<"join">,
@@ -20,7 +36,7 @@ export function lowerJoin(
   columns: Column[],
 ): Rows {
   const { type, mark } = relation;
-  const { equalities, rest } = splitCondition(relation);
+  const { equalities, rest } = shuffledBy(relation);
   const [times] = joinTimesOf(relation);
   const wanted = new Set(reads(...columns, ...rest));
   const isPreserved = [type !== "inner", type === "full"];

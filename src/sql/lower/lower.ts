@@ -15,7 +15,7 @@ import {
 } from "../plan/relation.ts";
 import type { TableDefinition } from "../plan/table-definition.ts";
 import { type Column, describe, substitute } from "../plan/terms.ts";
-import { lowerAggregate, lowerRank, lowerSessions } from "./groups.ts";
+import { foldsBySpan, lowerAggregate, lowerRank, lowerSessions, lowerWindows } from "./groups.ts";
 import { lowerJoin } from "./joins.ts";
 import { Rows, WEIGHT } from "./rows.ts";
 import type { Steps } from "./steps.ts";
@@ -58,6 +58,12 @@ export class Lowering {
     const relation = trimmed(node, needed);
     const columns = columnsOf(relation).filter(({ id }) => needed.has(id));
     const ids = columns.map(({ id }) => id);
+    if (relation.kind === "aggregate" && foldsBySpan(relation)) {
+      const windows = relation.input as RelationOf<"windows">;
+      const wanted = neededOf(windows, windows.input, neededOf(relation, windows, needed));
+      const spans = lowerWindows(windows, this.lower(windows.input, wanted), true);
+      return lowerAggregate(steps, relation, spans, propertiesOf(node), windows);
+    }
     const inputs = inputsOf(relation).map((input) => this.lower(input, neededOf(relation, input, needed)));
     const [rows] = inputs;
     const properties = propertiesOf(node);
@@ -98,17 +104,8 @@ export class Lowering {
         const stage = { kind: "timely", at: rows.layout.indexOf(relation.time.id), eventTime } as const;
         return rows.through(stage, rows.layout, `sets aside rows whose ${eventTime} is late`);
       }
-      case "windows": {
-        const { input, time, size, slide, start, end } = relation;
-        const isFirstToClose = properties.closing.has(end.id) && !propertiesOf(input).closing.has(time.id);
-        const eventTime = isFirstToClose ? describe(time) : undefined;
-        const stage = { kind: "windows", at: rows.layout.indexOf(time.id), size, slide, eventTime } as const;
-        return rows.through(
-          stage,
-          [...rows.layout, start.id, end.id],
-          `finds the windows of ${describe(time)}`,
-        );
-      }
+      case "windows":
+        return lowerWindows(relation, rows, false);
       case "union": {
         const branches = relation.branches.map(({ outputs }, at) =>
           inputs[at].project(outputs, properties.appendOnly ? undefined : inputs[at].weight, ids),

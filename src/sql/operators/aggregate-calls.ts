@@ -27,6 +27,8 @@ export interface CallSettings {
   args: number[];
   order: Sort[];
   distinct: boolean;
+  /** Calls have the same number if their arguments are equal wherever they are not null. */
+  family: number;
 }
 
 /** What a call does with the state of a group. */
@@ -41,7 +43,7 @@ export type AddRow = (changes: Slots, row: Row, weight: number) => void;
 
 export interface Call extends Pick<Accumulator, "initial" | "merge"> {
   /** Does its part, and then calls `next`. */
-  adding(next: AddRow | undefined): AddRow;
+  adding(next: AddRow | undefined): AddRow | undefined;
   open(store: KeyedStore, name: string): StoredCall;
 }
 
@@ -53,12 +55,43 @@ const addingValue =
     next?.(changes, row, weight);
   };
 
-export function callAt(slot: number, settings: CallSettings, appendOnly: boolean): Call {
-  const { name, args, distinct } = settings;
-  const isExtreme = name === "min" || name === "max" || name === "any";
-  if (name === "string_agg" || (isExtreme && !appendOnly)) return ordered(slot, settings);
-  if (distinct)
-    return (appendOnly ? firstCopies : distinctly)(slot, args[0], accumulatorAt(slot + 1, settings));
+/** Whether its state is more than its slots. */
+export function keepsValues(
+  { name, distinct }: Pick<CallSettings, "name" | "distinct">,
+  appendOnly: boolean,
+): boolean {
+  return distinct || isOrdered(name, appendOnly);
+}
+
+function isOrdered(name: CallSettings["name"], appendOnly: boolean): boolean {
+  return name === "string_agg" || (!appendOnly && (name === "min" || name === "max" || name === "any"));
+}
+
+/** The calls, with their slots one after another from `first`. */
+export function callsFrom(first: number, all: readonly CallSettings[], appendOnly: boolean): Call[] {
+  const families = new Map<number, Member[]>();
+  let slot = first;
+  return all.map((settings) => {
+    const { name, args, distinct, family } = settings;
+    let call: Call;
+    if (isOrdered(name, appendOnly)) call = ordered(slot, settings);
+    else if (!distinct) call = plain(slot, settings);
+    else if (!appendOnly) call = distinctly(slot, args[0], accumulatorAt(slot + 1, settings));
+    else {
+      const members = families.get(family) ?? [];
+      const isFirst = members.length === 0;
+      const accumulator = accumulatorAt(isFirst ? slot + 1 : slot, settings);
+      members.push({ at: args[0], accumulator });
+      families.set(family, members.length < MAX_MEMBERS ? members : []);
+      call = isFirst ? firstCopies(slot, members) : following(accumulator);
+    }
+    slot += call.initial.length;
+    return call;
+  });
+}
+
+function plain(slot: number, settings: CallSettings): Call {
+  const { args } = settings;
   const { initial, add, merge, result } = accumulatorAt(slot, settings);
   return {
     initial,
@@ -120,39 +153,80 @@ function distinctly(slot: number, at: number, accumulator: Accumulator): Call {
   };
 }
 
+/** A distinct call on values that are never taken back. */
+interface Member {
+  at: number;
+  accumulator: Accumulator;
+}
+
+/** Each has a bit of a small integer. */
+const MAX_MEMBERS = 30;
 /** A list of values is first rid of repeats at this length, and then whenever it has doubled. */
-const FIRST_CLEANING = 256;
+const FIRST_CLEANING = 513;
+/** How many of its latest values are looked through before it gets another. */
+const RECENT = 4;
+
+const addingToMembers =
+  (places: number[], add: Accumulator["add"], next: AddRow | undefined): AddRow =>
+  (changes, row, weight) => {
+    let value: Value = null;
+    let bits = 0;
+    for (let member = 0; member < places.length; member++) {
+      if (row[places[member]] === null) continue;
+      value = row[places[member]];
+      bits |= 1 << member;
+    }
+    if (bits !== 0) add(changes, value, bits);
+    next?.(changes, row, weight);
+  };
 
 /**
- * As `distinctly`, for values that are never taken back, whose copies need no counting. Its first slot lists a
- * round's values, after the length at which that list is next rid of repeats.
+ * As `distinctly`, for values that are never taken back, whose copies need no counting. The first call of a family
+ * keeps each value once for them all, with a bit for each member that has had it. Its first slot lists a round's
+ * values and bits, after the length at which that list is next rid of repeats.
  */
-function firstCopies(slot: number, at: number, accumulator: Accumulator): Call {
-  const add = (changes: Slots, value: Value) => {
-    const list: Value[] | null = changes[slot];
-    if (list === null) changes[slot] = [FIRST_CLEANING, value];
-    else if (list[list.length - 1] !== value && list.push(value) === list[0]) {
-      const values = new Set(list.slice(1));
-      changes[slot] = [FIRST_CLEANING + 2 * values.size, ...values];
+function firstCopies(slot: number, members: readonly Member[]): Call {
+  const add = (changes: Slots, value: Value, bits: number) => {
+    const list: Slots | null = changes[slot];
+    if (list === null) {
+      changes[slot] = [FIRST_CLEANING, value, bits];
+      return;
     }
+    for (let at = list.length - 2; at > 0 && at >= list.length - 2 * RECENT; at -= 2) {
+      if (list[at] !== value) continue;
+      list[at + 1] |= bits;
+      return;
+    }
+    if (list.push(value, bits) >= list[0]) removeRepeats(list);
   };
-  const gathered = (changes: Slots): Value[] => changes[slot]?.slice(1) ?? [];
+  const [{ accumulator }] = members;
   return {
     initial: [null, ...accumulator.initial],
     merge(changes, other) {
-      if (changes[slot] === null) changes[slot] = other[slot];
-      else for (const value of gathered(other)) add(changes, value);
+      const list: Slots | null = other[slot];
+      if (changes[slot] === null) changes[slot] = list;
+      else if (list) for (let at = 1; at < list.length; at += 2) add(changes, list[at], list[at + 1]);
     },
-    adding: (next) => specialize(addingValue)(at, add, next),
+    adding: (next) =>
+      specialize(addingToMembers)(
+        members.map(({ at }) => at),
+        add,
+        next,
+      ),
     open(store, name) {
       const seen = store.table(name, "map");
       return {
         apply(group, changes, address) {
-          for (const value of gathered(changes)) {
-            const id = toKeyId(value);
-            if (seen.get(address, id, false) !== ABSENT) continue;
-            seen.put(address, id, 1, Number.NaN);
-            accumulator.add(group, value, 1);
+          const list: Slots = changes[slot] ?? [];
+          for (let at = 1; at < list.length; at += 2) {
+            const id = toKeyId(list[at]);
+            const stored = seen.get(address, id, false);
+            const known = stored === ABSENT ? 0 : (stored as number);
+            const added = list[at + 1] & ~known;
+            if (added === 0) continue;
+            seen.put(address, id, known | added, Number.NaN);
+            for (let member = 0; member < members.length; member++)
+              if (added & (1 << member)) members[member].accumulator.add(group, list[at], 1);
           }
         },
         result: accumulator.result,
@@ -160,6 +234,28 @@ function firstCopies(slot: number, at: number, accumulator: Accumulator): Call {
       };
     },
   };
+}
+
+function removeRepeats(list: Slots): void {
+  const places = new Map<Value, number>();
+  let length = 1;
+  for (let at = 1; at < list.length; at += 2) {
+    const place = places.get(list[at]);
+    if (place !== undefined) list[place + 1] |= list[at + 1];
+    else {
+      places.set(list[at], length);
+      list[length++] = list[at];
+      list[length++] = list[at + 1];
+    }
+  }
+  list.length = length;
+  list[0] = FIRST_CLEANING + 2 * length;
+}
+
+/** A later call of a family, whose slots the first one fills. */
+function following({ initial, result }: Accumulator): Call {
+  const nothing = () => {};
+  return { initial, merge: nothing, adding: (next) => next, open: () => ({ apply: nothing, result }) };
 }
 
 /** Keeps the values in order, and the result in its second slot. */

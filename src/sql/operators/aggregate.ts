@@ -3,16 +3,16 @@
 
 import type { Push } from "../../base/push.ts";
 import { specialize } from "../../base/specialize.ts";
-import type { KeyId } from "../../codec/key.ts";
 import type { OperatorDefinition } from "../../operators/operator.ts";
 import type { StateAddress } from "../../state/backend.ts";
 import type { Row } from "../expressions/types.ts";
 import type { Slots } from "./accumulators.ts";
-import { type AddRow, type CallSettings, callAt } from "./aggregate-calls.ts";
+import { type AddRow, type CallSettings, callsFrom } from "./aggregate-calls.ts";
 import { beforeShuffle, type Folds } from "./folds.ts";
-import { drain, Rounds } from "./rounds.ts";
+import { Pending } from "./pending.ts";
+import { Rounds } from "./rounds.ts";
 import { isSameRow } from "./row-index.ts";
-import { addressOf, type Closing, closingTime, indexes } from "./rows.ts";
+import { addressOf, type Closing, closingTime, indexes, pairKey } from "./rows.ts";
 
 export interface AggregateSettings {
   /** A row starts with its key, in the form that equal keys share. */
@@ -27,20 +27,19 @@ export interface AggregateSettings {
   closings: Closing[];
 }
 
-function layoutOf({ calls: settings, appendOnly, keyWidth }: AggregateSettings) {
-  const empty: Slots = [0];
-  const calls = settings.map((each) => {
-    const call = callAt(empty.length, each, appendOnly);
-    empty.push(...call.initial);
-    return call;
-  });
+export function layoutOf({ calls: settings, appendOnly, keyWidth }: AggregateSettings) {
+  const calls = callsFrom(1, settings, appendOnly);
+  const empty: Slots = [0, ...calls.flatMap(({ initial }) => initial)];
   return { calls, empty, keyAt: empty.length, blank: [...empty, ...new Array(keyWidth).fill(null)] };
 }
 
-export function groupKey(settings: AggregateSettings): (changes: Slots) => unknown {
+/** By the first `width` values of the key. */
+export function groupKey(settings: AggregateSettings, width: number): (changes: Slots) => unknown {
   const { keyAt } = layoutOf(settings);
-  if (settings.keyWidth === 0) return () => 0;
-  return settings.keyWidth === 1 ? (changes) => changes[keyAt] : (changes) => changes.slice(keyAt);
+  if (width === 0) return () => 0;
+  if (width === 1) return (changes) => changes[keyAt];
+  if (width === 2) return (changes) => pairKey(changes[keyAt], changes[keyAt + 1]);
+  return (changes) => changes.slice(keyAt, keyAt + width);
 }
 
 const folding =
@@ -69,64 +68,87 @@ export function fold(settings: AggregateSettings): OperatorDefinition {
   );
 }
 
-/** Emits the key, and then the result of each call. A group's old and new row leave one after the other. */
-export function aggregate(settings: AggregateSettings): OperatorDefinition {
-  const { isTotal, onlyInserts, keyWidth } = settings;
-  return Rounds.operator((rounds) => {
-    const { calls, empty, keyAt, blank } = layoutOf(settings);
-    const closings = settings.closings.map(({ at, offset }) => ({ at: keyAt + at, offset }));
-    const groups = rounds.store.table("groups", "value");
-    const stored = calls.map((call, at) => call.open(rounds.store, `values-${at + 1}`));
-    const pending = new Map<KeyId, Slots>();
-    const width = keyWidth + calls.length;
+/** Where groups are kept. `set` comes after a `get` of the same address. */
+export interface Groups {
+  get(at: StateAddress): Slots | undefined;
+  set(at: StateAddress, group: Slots): void;
+  remove(at: StateAddress): void;
+}
 
-    const rowOf = (group: Slots, changes: Slots, weight: number): Row => {
-      const row: Row = new Array(onlyInserts ? width : width + 1);
-      for (let at = 0; at < keyWidth; at++) row[at] = changes[keyAt + at];
-      for (let at = keyWidth; at < width; at++) row[at] = stored[at - keyWidth].result(group);
-      if (!onlyInserts) row[width] = weight;
-      return row;
-    };
-    const forget = (at: StateAddress): void => {
-      groups.remove(at);
-      for (const call of stored) call.clear?.(at);
-    };
-    const update = (at: StateAddress, changes: Slots): void => {
-      const old = groups.get(at, true) as Slots | undefined;
-      const before = old && rowOf(old, changes, -1);
-      const group = old ?? empty.slice();
-      group[0] += changes[0];
-      for (const call of stored) call.apply(group, changes, at);
-      const after = group[0] > 0 || isTotal ? rowOf(group, changes, 1) : undefined;
-      const closes = closingTime(changes, closings);
-      if (!after || closes <= rounds.watermark) forget(at);
-      else {
-        groups.set(at, group, Number.NaN);
-        if (!old) rounds.expireAt(at, closes);
-      }
-      if (before && after && isSameRow(before, after, width)) return;
-      if (before) rounds.emit(before);
-      if (after) rounds.emit(after);
-    };
+/**
+ * `update` brings a round's changes into a group. It emits the key, and then the result of each call: the
+ * group's old and new row, one after the other.
+ */
+export function updating(rounds: Rounds, settings: AggregateSettings, groups: Groups) {
+  const { isTotal, onlyInserts, keyWidth } = settings;
+  const { calls, empty, keyAt } = layoutOf(settings);
+  const closings = settings.closings.map(({ at, offset }) => ({ at: keyAt + at, offset }));
+  const stored = calls.map((call, at) => call.open(rounds.store, `values-${at + 1}`));
+  const width = keyWidth + calls.length;
+
+  const rowOf = (group: Slots, changes: Slots, weight: number): Row => {
+    const row: Row = new Array(onlyInserts ? width : width + 1);
+    for (let at = 0; at < keyWidth; at++) row[at] = changes[keyAt + at];
+    for (let at = keyWidth; at < width; at++) row[at] = stored[at - keyWidth].result(group);
+    if (!onlyInserts) row[width] = weight;
+    return row;
+  };
+  const forget = (at: StateAddress, isStored = true): void => {
+    if (isStored) groups.remove(at);
+    for (const call of stored) call.clear?.(at);
+  };
+  const update = (at: StateAddress, changes: Slots): void => {
+    const old = groups.get(at);
+    const before = old && rowOf(old, changes, -1);
+    const group = old ?? empty.slice();
+    group[0] += changes[0];
+    for (const call of stored) call.apply(group, changes, at);
+    const after = group[0] > 0 || isTotal ? rowOf(group, changes, 1) : undefined;
+    const closes = closingTime(changes, closings);
+    if (!after || closes <= rounds.watermark) forget(at, old !== undefined);
+    else {
+      groups.set(at, group);
+      if (!old) rounds.expireAt(at, closes);
+    }
+    if (before && after && isSameRow(before, after, width)) return;
+    if (before) rounds.emit(before);
+    if (after) rounds.emit(after);
+  };
+  const merge = (changes: Slots, other: Slots): void => {
+    changes[0] += other[0];
+    for (const call of calls) call.merge(changes, other);
+  };
+  return { closings, update, forget, merge };
+}
+
+export function aggregate(settings: AggregateSettings): OperatorDefinition {
+  return Rounds.operator((rounds) => {
+    const { current, store } = rounds;
+    const table = store.table("groups", "value");
+    const { closings, update, forget, merge } = updating(rounds, settings, {
+      get: (at) => table.get(at, true) as Slots | undefined,
+      set: (at, group) => table.set(at, group, Number.NaN),
+      remove: (at) => table.remove(at),
+    });
+    const pending = new Pending<Slots>(store);
     const take: Push = (given) => {
       const changes = given as Slots;
       if (rounds.isLate(changes, closingTime(changes, closings))) return;
-      const known = pending.get(rounds.key);
-      if (known) {
-        known[0] += changes[0];
-        for (const call of calls) call.merge(known, changes);
-      } else {
-        pending.set(rounds.key, changes);
+      const known = pending.get(current);
+      if (known) merge(known, changes);
+      else {
+        pending.set(current, changes);
         rounds.hold();
       }
     };
     return {
       inputs: [take],
       *finish() {
-        if (isTotal && pending.size === 0 && !groups.has(addressOf(0), -Infinity)) pending.set(0, blank);
-        for (const [key, changes] of drain(pending)) yield update(addressOf(key), changes);
+        if (settings.isTotal && pending.size === 0 && !table.has(addressOf(0), -Infinity))
+          yield update(addressOf(0), layoutOf(settings).blank);
+        for (const changes of pending.drain()) yield update(pending.at, changes);
       },
-      expire: closings.length > 0 ? forget : undefined,
+      expire: closings.length > 0 ? (at) => forget(at) : undefined,
     };
   });
 }

@@ -2,15 +2,17 @@
 // key's current row. Between them a change is its values, the key's first, and then what to do with them.
 
 import type { Fields } from "../../codec/fields.ts";
-import { hashKey, type KeyId, toKeyId } from "../../codec/key.ts";
+import { hashKey, toKeyId } from "../../codec/key.ts";
 import type { InputChange } from "../../contracts/table.ts";
 import type { OperatorDefinition } from "../../operators/operator.ts";
+import type { StateAddress } from "../../state/backend.ts";
 import { keyGroupOf } from "../../state/key-groups.ts";
 import type { Row } from "../expressions/types.ts";
+import { Pending } from "./pending.ts";
 import { badData, type Field, fieldReader, rowReader, shown } from "./records.ts";
-import { drain, Rounds } from "./rounds.ts";
+import { Rounds } from "./rounds.ts";
 import { isSameRow } from "./row-index.ts";
-import { addressOf, kept } from "./rows.ts";
+import { kept } from "./rows.ts";
 
 const SET = 1;
 const DELETE = 2;
@@ -93,22 +95,20 @@ export function readChanges(
 export function currentRows(table: string, width: number): OperatorDefinition {
   return Rounds.operator((rounds) => {
     const rows = rounds.store.table("rows", "value");
-    const pending = new Map<KeyId, Row | undefined>();
+    const { current } = rounds;
+    /** Null stands for a deleted row. */
+    const pending = new Pending<Row | null>(rounds.store);
     let isTruncated = false;
 
     const patched = (change: Row): Row => {
-      const { key } = rounds;
-      const old =
-        pending.has(key) || isTruncated
-          ? pending.get(key)
-          : (rows.get(addressOf(key), false) as Row | undefined);
+      const held = pending.get(current);
+      const old = held !== undefined || isTruncated ? held : (rows.get(current, false) as Row | undefined);
       if (old) return change.map((value, at) => (value === undefined ? old[at] : value));
       throw badData(
         `A change leaves columns of "${table}" unchanged, but there is no row with its key: ${shown(change)}.`,
       );
     };
-    const replace = (key: KeyId, row: Row | undefined): void => {
-      const at = addressOf(key);
+    const replace = (at: StateAddress, row: Row | null): void => {
       const old = rows.get(at, false) as Row | undefined;
       if (old && row && isSameRow(old, row, width)) return;
       if (old) rounds.emit([...old, -1]);
@@ -127,15 +127,16 @@ export function currentRows(table: string, width: number): OperatorDefinition {
             return;
           }
           rounds.hold();
-          pending.set(rounds.key, action === SET ? change : action === PATCH ? patched(change) : undefined);
+          pending.get(current);
+          pending.set(current, action === SET ? change : action === PATCH ? patched(change) : null);
         },
       ],
       *finish() {
         if (isTruncated)
-          for (const { key } of rounds.store.namespaced().scan("rows"))
-            if (!pending.has(key)) yield replace(key, undefined);
+          for (const at of rounds.store.namespaced().scan("rows"))
+            if (pending.get(at) === undefined) yield replace(at, null);
         isTruncated = false;
-        for (const [key, row] of drain(pending)) yield replace(key, row);
+        for (const row of pending.drain()) yield replace(pending.at, row);
       },
     };
   });

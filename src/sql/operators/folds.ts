@@ -11,14 +11,14 @@ const UNFOLDED_ROWS = 32 * MAX_GROUPS;
 /** A bounded table of what a subtask's rows come to, by group, before the shuffle. */
 export class Folds<Fold> {
   readonly #index: RowIndex<Fold>;
-  readonly #send: (fold: Fold) => void;
+  readonly send: (fold: Fold) => void;
   readonly #onFull: () => void;
   /** How many rows the table has taken, or below zero how many are still to pass by. */
   #rows = 0;
 
   constructor(columns: readonly number[], send: (fold: Fold) => void, onFull: () => void) {
     this.#index = new RowIndex(columns);
-    this.#send = send;
+    this.send = send;
     this.#onFull = onFull;
   }
 
@@ -29,17 +29,22 @@ export class Folds<Fold> {
   /** For the row that `find` has just missed. The fold may leave at once. */
   add(row: Row, fold: Fold): void {
     if (this.#rows <= 0) {
-      this.#send(fold);
+      this.send(fold);
       return;
     }
     this.#index.add(row, fold);
-    if (this.#index.entries.length < MAX_GROUPS) return;
+    if (this.#index.size < MAX_GROUPS) return;
     if (this.#rows < 1.1 * MAX_GROUPS) this.#rows = -UNFOLDED_ROWS;
     this.#onFull();
   }
 
+  /** For the row whose fold `find` has just given. */
+  replace(row: Row, fold: Fold): void {
+    this.#index.replace(row, fold);
+  }
+
   flush(): void {
-    for (const fold of this.#index.take()) this.#send(fold);
+    for (const fold of this.#index.take()) this.send(fold);
     this.#rows = Math.min(this.#rows, 0);
   }
 }

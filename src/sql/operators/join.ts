@@ -1,5 +1,5 @@
 import type { Push } from "../../base/push.ts";
-import { type KeyId, toKeyId } from "../../codec/key.ts";
+import { toKeyId } from "../../codec/key.ts";
 import type { OperatorDefinition } from "../../operators/operator.ts";
 import { ABSENT, type StateAddress } from "../../state/backend.ts";
 import type { KeyedStore } from "../../state/step-state.ts";
@@ -7,9 +7,10 @@ import { compileRow, compileValue } from "../expressions/compile.ts";
 import { type Expression, literal } from "../expressions/expression.ts";
 import type { Row } from "../expressions/types.ts";
 import type { JoinType } from "../plan/relation.ts";
-import { drain, type RoundOperator, Rounds } from "./rounds.ts";
+import { Pending } from "./pending.ts";
+import { type RoundOperator, Rounds } from "./rounds.ts";
 import { netted } from "./row-index.ts";
-import { addressOf, indexes, kept, weightOf, withWeight } from "./rows.ts";
+import { indexes, kept, weightOf, withWeight } from "./rows.ts";
 
 export interface SideSettings {
   /** Without the weight. */
@@ -134,9 +135,9 @@ class SideChanges {
   constructor(side: Side, at: StateAddress, changes: Row[]) {
     this.side = side;
     this.#at = at;
-    const rows = side.settings.appendOnly ? NO_ROWS : netted(changes);
-    this.gone = rows.filter((row) => weightOf(row) < 0);
-    this.come = side.settings.appendOnly ? changes : rows.filter((row) => weightOf(row) > 0);
+    const rows = changes.some((row) => side.weightOf(row) < 0) ? netted(changes) : undefined;
+    this.gone = rows?.filter((row) => weightOf(row) < 0) ?? NO_ROWS;
+    this.come = rows?.filter((row) => weightOf(row) > 0) ?? changes;
     for (const row of this.gone) side.rows.add(at, row);
   }
 
@@ -156,7 +157,7 @@ function growingJoin(
   [left, right]: Side[],
   { sides, condition, columns }: JoinSettings,
 ): RoundOperator {
-  const { emit, state } = rounds.ctx;
+  const { emit } = rounds.ctx;
   const pair = compileRow(columns, condition, [
     indexes(sides[0].width),
     indexes(sides[1].width, sides[0].width),
@@ -166,7 +167,7 @@ function growingJoin(
     (given, time) => {
       const row = given as Row;
       if (own.isLate(row)) return;
-      const at = state.current as StateAddress;
+      const at = rounds.current;
       for (const match of other.rows.read(at)) {
         const joined = own === left ? pair(row, match) : pair(match, row);
         if (joined) emit(joined, time);
@@ -187,7 +188,7 @@ class ChangingJoin implements RoundOperator {
   readonly #type: JoinType;
   readonly #matches: ((left: Row, right: Row) => unknown) | undefined;
   readonly #combine: (left: Row, right: Row) => Row | undefined;
-  readonly #pending = new Map<KeyId, [Row[], Row[]]>();
+  readonly #pending: Pending<[Row[], Row[]]>;
   /** Rows that cannot match, and so need no state. */
   #alone: [Side, Row][] = [];
 
@@ -197,6 +198,7 @@ class ChangingJoin implements RoundOperator {
     // In a mark join's output, the mark takes the place of the right row.
     const output = type === "mark" ? [layouts[0], [left]] : layouts;
     this.#rounds = rounds;
+    this.#pending = new Pending(rounds.store);
     this.#sides = sides;
     this.#type = type;
     this.#matches = condition && compileValue(condition, layouts);
@@ -207,8 +209,8 @@ class ChangingJoin implements RoundOperator {
   *finish(): Generator<void> {
     for (const [side, row] of this.#alone.splice(0))
       yield this.#emitAlone(side, row, false, side.weightOf(row));
-    for (const [key, changes] of drain(this.#pending)) {
-      const at = addressOf(key);
+    for (const changes of this.#pending.drain()) {
+      const { at } = this.#pending;
       const [left, right] = this.#sides.map((side, index) => new SideChanges(side, at, changes[index]));
       if (this.#type !== "mark") {
         if (left.gone.length > 0) yield* this.#pairs(left.gone, right.staying.concat(right.gone), -1);
@@ -228,8 +230,9 @@ class ChangingJoin implements RoundOperator {
     rounds.hold();
     if (side.canMatch && side.canMatch(row) !== true) this.#alone.push([side, row]);
     else if (!side.isLate(row)) {
-      if (!this.#pending.has(rounds.key)) this.#pending.set(rounds.key, [[], []]);
-      this.#pending.get(rounds.key)?.[index].push(row);
+      const changes = this.#pending.get(rounds.current);
+      if (changes) changes[index].push(row);
+      else this.#pending.set(rounds.current, index === 0 ? [[row], []] : [[], [row]]);
     }
   }
 

@@ -1,13 +1,12 @@
-import type { KeyId } from "../../codec/key.ts";
 import type { OperatorDefinition } from "../../operators/operator.ts";
 import type { StateAddress } from "../../state/backend.ts";
 import type { Row } from "../expressions/types.ts";
 import type { RankFunction } from "../plan/relation.ts";
 import { beforeShuffle } from "./folds.ts";
-import { drain, type RoundOperator, Rounds } from "./rounds.ts";
-import { difference, netted } from "./row-index.ts";
+import { Pending } from "./pending.ts";
+import { type RoundOperator, Rounds } from "./rounds.ts";
+import { difference, isSameRow, netted } from "./row-index.ts";
 import {
-  addressOf,
   type Closing,
   type Compare,
   closingTime,
@@ -38,6 +37,11 @@ export interface RankSettings {
 /** Up to this many rows, moving each into place costs less than starting `sort`. */
 const FEW = 24;
 
+/** It keeps one row of each partition, as de-duplication does. */
+function keepsOne({ name, limit, keepsLeaders }: RankSettings): boolean {
+  return keepsLeaders && name === "row_number" && limit === 1;
+}
+
 function sort(rows: Row[], compare: Compare): Row[] {
   if (rows.length > FEW) return rows.sort(compare);
   for (let next = 1; next < rows.length; next++) {
@@ -53,22 +57,15 @@ class Ranking {
   readonly compare: Compare;
   readonly #order: Compare;
   readonly #settings: RankSettings;
-  /** It keeps one row of each partition, as de-duplication does. */
-  readonly #keepsOne: boolean;
 
   constructor(settings: RankSettings) {
     this.#settings = settings;
     this.#order = orderOf(settings.order);
-    this.#keepsOne = settings.name === "row_number" && settings.limit === 1;
     this.compare = totalOrder(this.#order, settings.width);
   }
 
   /** Adds a row to others that may lead, and now and then drops those that cannot. */
   contend(rows: Row[], row: Row): void {
-    if (this.#keepsOne) {
-      if (this.compare(row, rows[0]) < 0) rows[0] = row;
-      return;
-    }
     const { limit, name } = this.#settings;
     // With as many rows as the limit in order, the last of them bars the way.
     if (name !== "dense_rank" && rows.length > limit && limit > 0 && this.#order(row, rows[limit - 1]) > 0)
@@ -88,16 +85,19 @@ class Ranking {
     return best;
   }
 
+  ranked(row: Row, number: number, weight: number): Row {
+    const { outputWidth, isNumbered } = this.#settings;
+    const ranked: Row = new Array(outputWidth + (isNumbered ? 2 : 1));
+    for (let at = 0; at < outputWidth; at++) ranked[at] = row[at];
+    ranked[outputWidth] = number;
+    ranked[ranked.length - 1] = weight;
+    return ranked;
+  }
+
   outputOf(sorted: Iterable<Row>): Row[] {
-    const { name, outputWidth, isNumbered } = this.#settings;
+    const { name, isNumbered } = this.#settings;
     const output: Row[] = [];
-    const add = (row: Row, number: number, weight: number) => {
-      const ranked: Row = new Array(outputWidth + (isNumbered ? 2 : 1));
-      for (let at = 0; at < outputWidth; at++) ranked[at] = row[at];
-      ranked[outputWidth] = number;
-      ranked[ranked.length - 1] = weight;
-      output.push(ranked);
-    };
+    const add = (row: Row, number: number, weight: number) => output.push(this.ranked(row, number, weight));
     this.#eachRanked(sorted, (row, number, copies) => {
       if (!isNumbered || name !== "row_number") add(row, number, copies);
       else for (let copy = 0; copy < copies; copy++) add(row, number + copy, 1);
@@ -125,6 +125,17 @@ class Ranking {
 /** Before the shuffle, drops the rows that others of their partition beat. */
 export function contenders(settings: RankSettings, partition: readonly number[]): OperatorDefinition {
   const ranking = new Ranking(settings);
+  if (keepsOne(settings)) {
+    return beforeShuffle<Row>(
+      partition,
+      (row, emit) => emit(row, Number.NaN),
+      (folds) => (row) => {
+        const best = folds.find(row as Row);
+        if (!best) folds.add(row as Row, row as Row);
+        else if (ranking.compare(row as Row, best) < 0) folds.replace(row as Row, row as Row);
+      },
+    );
+  }
   return beforeShuffle<Row[]>(
     partition,
     (rows, emit) => {
@@ -157,7 +168,8 @@ function leadingRows({ store }: Rounds, ranking: Ranking): Partitions {
       const old = inOrder(at);
       const rows = ranking.leaders(old.concat(changes));
       if (rows.length === old.length && rows.every((row, place) => row === old[place])) return;
-      table.set(at, rows, Number.NaN);
+      // The copy has no spare room.
+      table.set(at, rows.slice(), Number.NaN);
       for (const row of changes) kept(row);
     },
     clear: (at) => table.remove(at),
@@ -175,12 +187,47 @@ function allRows({ store }: Rounds, { compare }: Ranking): Partitions {
   };
 }
 
+function firstRows(rounds: Rounds, ranking: Ranking, closings: Closing[]): RoundOperator {
+  const { current, store } = rounds;
+  const table = store.table("rows", "value");
+  const pending = new Pending<Row>(store);
+  const update = (at: StateAddress, row: Row): void => {
+    const old = table.get(at, false) as Row | undefined;
+    if (old && ranking.compare(row, old) >= 0) return;
+    const closes = closingTime(row, closings);
+    if (closes > rounds.watermark) {
+      table.set(at, kept(row), Number.NaN);
+      if (!old) rounds.expireAt(at, closes);
+    }
+    const [before, after] = [old && ranking.ranked(old, 1, -1), ranking.ranked(row, 1, 1)];
+    if (before && isSameRow(before, after, after.length - 1)) return;
+    if (before) rounds.emit(before);
+    rounds.emit(after);
+  };
+  return {
+    inputs: [
+      (given) => {
+        const row = given as Row;
+        if (rounds.isLate(row, closingTime(row, closings))) return;
+        const best = pending.get(current);
+        if (!best) rounds.hold();
+        if (!best || ranking.compare(row, best) < 0) pending.set(current, row);
+      },
+    ],
+    *finish() {
+      for (const row of pending.drain()) yield update(pending.at, row);
+    },
+    expire: closings.length > 0 ? (at) => table.remove(at) : undefined,
+  };
+}
+
 /** It emits a partition's changes one after another. */
 export function rank(settings: RankSettings): OperatorDefinition {
   const { keepsLeaders, closings } = settings;
   const ranking = new Ranking(settings);
   return Rounds.operator((rounds): RoundOperator => {
-    const pending = new Map<KeyId, Row[]>();
+    if (keepsOne(settings)) return firstRows(rounds, ranking, closings);
+    const pending = new Pending<Row[]>(rounds.store);
     const partitions = keepsLeaders ? leadingRows(rounds, ranking) : allRows(rounds, ranking);
     const update = (at: StateAddress, changes: Row[]): Row[] => {
       const closes = closingTime(changes[0], closings);
@@ -196,14 +243,14 @@ export function rank(settings: RankSettings): OperatorDefinition {
         (given) => {
           const row = given as Row;
           if (rounds.isLate(row, closingTime(row, closings))) return;
-          const rivals = keepsLeaders ? pending.get(rounds.key) : undefined;
+          const rivals = keepsLeaders ? pending.get(rounds.current) : undefined;
           if (rivals) ranking.contend(rivals, row);
           else rounds.holdIn(pending, row);
         },
       ],
       *finish() {
-        for (const [key, changes] of drain(pending)) {
-          for (const row of update(addressOf(key), changes)) yield rounds.emit(row);
+        for (const changes of pending.drain()) {
+          for (const row of update(pending.at, changes)) yield rounds.emit(row);
           yield;
         }
       },

@@ -1,17 +1,16 @@
 import type { Push } from "../../base/push.ts";
 import type { Fields } from "../../codec/fields.ts";
-import type { KeyId } from "../../codec/key.ts";
 import type { Change } from "../../contracts/table.ts";
 import type { OperatorDefinition } from "../../operators/operator.ts";
 import type { StateAddress } from "../../state/backend.ts";
 import { END_OF_TIME } from "../../time/agenda.ts";
 import type { Row } from "../expressions/types.ts";
 import type { TableColumn } from "../plan/table-definition.ts";
+import { Pending } from "./pending.ts";
 import { badData, recordWriter, shown } from "./records.ts";
-import { drain, Rounds } from "./rounds.ts";
+import { Rounds } from "./rounds.ts";
 import { agree, grouped, netted } from "./row-index.ts";
 import {
-  addressOf,
   type Closing,
   closingTime,
   kept,
@@ -68,15 +67,14 @@ function eachChange({ columns, key }: ChangeSettings) {
 export function netChanges(settings: ChangeSettings): OperatorDefinition {
   return Rounds.operator((rounds) => {
     const net = eachChange(settings);
-    const pending = new Map<KeyId, Row[]>();
+    const pending = new Pending<Row[]>(rounds.store);
     const emit = (change: Change<Fields>) => rounds.emit(change);
     const isDelete = (rows: Row[]) => rows.reduce((sum, row) => sum + weightOf(row), 0) < 0;
     return {
       inputs: [(row) => rounds.holdIn(pending, row as Row)],
       *finish() {
         const others: Row[][] = [];
-        for (const [, rows] of drain(pending))
-          yield isDelete(rows) ? net(rows, emit) : void others.push(rows);
+        for (const rows of pending.drain()) yield isDelete(rows) ? net(rows, emit) : void others.push(rows);
         for (const rows of others) yield net(rows, emit);
       },
     };
@@ -97,17 +95,20 @@ export function netRuns(
     immediate: true,
     create({ emit, emitWatermark }) {
       const net = eachChange(settings);
-      let rows: Row[] = [];
+      let rows: Row[] | undefined;
       let timestamp = Number.NaN;
       const send = (change: Change<Fields>) => emit(change, timestamp);
       const flush = () => {
-        if (rows.length === 1) net(rows, send);
+        if (!rows) return;
+        const isOneKey = rows.length === 1 || (rows.length === 2 && agree(rows[0], rows[1], identity));
+        if (isOneKey) net(rows, send);
         else for (const changes of grouped(rows, identity)) net(changes, send);
-        rows = [];
+        rows = undefined;
       };
       const take: Push = (row, time) => {
-        if (rows.length > 0 && !agree(rows[0], row as Row, run)) flush();
-        rows.push(row as Row);
+        if (rows && !agree(rows[0], row as Row, run)) flush();
+        if (rows) rows.push(row as Row);
+        else rows = [row as Row];
         timestamp = time;
       };
       const watermark = (time: number) => {
@@ -133,7 +134,7 @@ export function finalRows({ columns, width, closings, order }: FinalRowsSettings
     const { ctx, time } = rounds;
     const write = recordWriter(columns);
     const state = rounds.store.table("rows", "value");
-    const pending = new Map<KeyId, Row[]>();
+    const pending = new Pending<Row[]>(rounds.store);
     const closed: Row[] = [];
     const closesAt = (row: Row) => Math.min(closingTime(row, closings), END_OF_TIME);
     const release = (at: StateAddress): void => {
@@ -158,8 +159,8 @@ export function finalRows({ columns, width, closings, order }: FinalRowsSettings
         (row) => void (rounds.isLate(row as Row, closesAt(row as Row)) || rounds.holdIn(pending, row as Row)),
       ],
       *finish() {
-        for (const [key, changes] of drain(pending)) {
-          const at = addressOf(key);
+        for (const changes of pending.drain()) {
+          const { at } = pending;
           const old = state.get(at, false) as Row | undefined;
           const row = withWeight(
             changes[0],

@@ -11,9 +11,9 @@ import { END_OF_TIME } from "../../time/agenda.ts";
 import { OperatorTime } from "../../time/operator-time.ts";
 import { Timers } from "../../time/timers.ts";
 import { IDLE } from "../../time/timestamp.ts";
-import type { Row } from "../expressions/types.ts";
+import type { Pending } from "./pending.ts";
 
-/** An operator that holds this many changes asks for a checkpoint, which bounds their memory. */
+/** While an operator holds this many changes, its sources wait for a checkpoint. That bounds their memory. */
 const MAX_HELD = 500_000;
 
 export interface RoundOperator {
@@ -32,6 +32,8 @@ export class Rounds {
   readonly ctx: OperatorContext;
   readonly store: KeyedStore;
   readonly time: OperatorTime;
+  /** Has the key of the row in hand. */
+  readonly current: StateAddress;
   #timers: Timers | undefined;
   #held = 0;
   #heard = -Infinity;
@@ -40,12 +42,9 @@ export class Rounds {
   constructor(ctx: OperatorContext) {
     this.ctx = ctx;
     this.store = ctx.state.keyed as KeyedStore;
+    this.current = ctx.state.current as StateAddress;
     this.time = new OperatorTime(ctx);
     this.watermark = ctx.hadEnded ? END_OF_TIME : this.time.watermark;
-  }
-
-  get key(): KeyId {
-    return this.ctx.state.current.key as KeyId;
   }
 
   emit(record: unknown): void {
@@ -54,15 +53,15 @@ export class Rounds {
 
   /** Counts a change that waits for the end of the round. */
   hold(): void {
-    if (++this.#held === MAX_HELD) this.ctx.requestCheckpoint();
+    this.#held++;
   }
 
   /** Holds a row with the others of the current key. */
-  holdIn(pending: Map<KeyId, Row[]>, row: Row): void {
+  holdIn<Held>(pending: Pending<Held[]>, row: Held): void {
     this.hold();
-    const rows = pending.get(this.key);
+    const rows = pending.get(this.current);
     if (rows) rows.push(row);
-    else pending.set(this.key, [row]);
+    else pending.set(this.current, [row]);
   }
 
   /**
@@ -77,10 +76,15 @@ export class Rounds {
 
   expireAt(at: StateAddress, time: number): void {
     if (time === Infinity) return;
+    this.enter(at);
+    this.#timers?.set(time);
+  }
+
+  /** Makes a key the current one. */
+  enter(at: StateAddress): void {
     const { current } = this.ctx.state;
     current.key = at.key;
     current.hash = at.hash;
-    this.#timers?.set(time);
   }
 
   /** One without `finish` emits only inserts, and at once. */
@@ -101,6 +105,7 @@ export class Rounds {
             while (rounds.#expireNext(operator));
             rounds.time.advance(time);
           },
+          isFull: operator.finish && (() => rounds.#held >= MAX_HELD),
           beforeSnapshot: () => rounds.#endRound(operator, false),
           end: () => rounds.#endRound(operator, true),
         };
@@ -131,10 +136,4 @@ export class Rounds {
     }
     this.time.save();
   }
-}
-
-/** Empties the map as it goes. */
-export function* drain<Value>(pending: Map<KeyId, Value>): Generator<[KeyId, Value]> {
-  yield* pending;
-  pending.clear();
 }

@@ -1,20 +1,19 @@
 import { hashKey } from "../../codec/key.ts";
 import type { Row, Value } from "../expressions/types.ts";
+import { HashIndex } from "./hash-index.ts";
 import { indexes, isSameValue } from "./rows.ts";
 
 /** A hash table whose keys are some of a row's values. It finds a row's entry without making a key of them. */
 export class RowIndex<Entry> {
-  /** In the order in which they were added. */
-  entries: Entry[] = [];
+  #entries: Entry[] = [];
   readonly #columns: readonly number[];
   /** The key values of all entries, end to end. */
   #keys: Value[] = [];
-  /** Two numbers a slot: an entry's index plus one, and its hash. */
-  #slots = new Int32Array(16);
+  readonly #index = new HashIndex();
   /** For a key that is one text, whose hash V8 has already. */
   readonly #byText = new Map<string, Entry>();
-  #slot = 0;
   #hash = 0;
+  #found = 0;
 
   constructor(columns: readonly number[]) {
     this.#columns = columns;
@@ -23,8 +22,7 @@ export class RowIndex<Entry> {
   find(row: Row): Entry | undefined {
     const columns = this.#columns;
     const width = columns.length;
-    if (width === 1 && typeof row[columns[0]] === "string")
-      return this.#byText.get(row[columns[0]] as string);
+    if (this.#isText(row)) return this.#byText.get(row[columns[0]] as string);
     let hash = 0;
     for (let at = 0; at < width; at++) {
       const value = row[columns[at]];
@@ -32,53 +30,51 @@ export class RowIndex<Entry> {
       hash = (Math.imul(hash, 31) + (isPlain ? hashKey(value) : value ? 1 : 0)) | 0;
     }
     const keys = this.#keys;
-    const slots = this.#slots;
-    const mask = slots.length - 2;
-    let slot = (hash << 1) & mask;
-    for (; slots[slot] !== 0; slot = (slot + 2) & mask) {
-      if (slots[slot + 1] !== hash) continue;
-      const index = slots[slot] - 1;
+    const index = this.#index;
+    for (let entry = index.first(hash); entry >= 0; entry = index.next(entry)) {
       let at = 0;
-      while (at < width && isSameValue(keys[index * width + at], row[columns[at]])) at++;
-      if (at === width) return this.entries[index];
+      while (at < width && isSameValue(keys[entry * width + at], row[columns[at]])) at++;
+      if (at < width) continue;
+      this.#found = entry;
+      return this.#entries[entry];
     }
-    this.#slot = slot;
     this.#hash = hash;
     return undefined;
   }
 
   /** Adds an entry for the row that `find` has just missed. */
   add(row: Row, entry: Entry): void {
-    for (const column of this.#columns) this.#keys.push(row[column]);
-    const [first] = this.#columns;
-    if (this.#columns.length === 1 && typeof row[first] === "string") {
-      this.entries.push(entry);
-      this.#byText.set(row[first], entry);
+    const columns = this.#columns;
+    if (this.#isText(row)) {
+      this.#byText.set(row[columns[0]] as string, entry);
       return;
     }
-    const old = this.#slots;
-    old[this.#slot] = this.entries.push(entry);
-    old[this.#slot + 1] = this.#hash;
-    if (4 * this.entries.length <= old.length) return;
-    const slots = new Int32Array(4 * old.length);
-    const mask = slots.length - 2;
-    for (let from = 0; from < old.length; from += 2) {
-      if (old[from] === 0) continue;
-      let slot = (old[from + 1] << 1) & mask;
-      while (slots[slot] !== 0) slot = (slot + 2) & mask;
-      slots[slot] = old[from];
-      slots[slot + 1] = old[from + 1];
-    }
-    this.#slots = slots;
+    for (let at = 0; at < columns.length; at++) this.#keys.push(row[columns[at]]);
+    this.#index.add(this.#hash);
+    this.#entries.push(entry);
+  }
+
+  /** For the row whose entry `find` has just given. */
+  replace(row: Row, entry: Entry): void {
+    if (this.#isText(row)) this.#byText.set(row[this.#columns[0]] as string, entry);
+    else this.#entries[this.#found] = entry;
+  }
+
+  #isText(row: Row): boolean {
+    return this.#columns.length === 1 && typeof row[this.#columns[0]] === "string";
+  }
+
+  get size(): number {
+    return this.#entries.length + this.#byText.size;
   }
 
   /** Empties it. */
   take(): Entry[] {
-    const { entries } = this;
-    this.entries = [];
+    const entries = this.#entries.concat([...this.#byText.values()]);
+    this.#entries = [];
     this.#keys = [];
     this.#byText.clear();
-    this.#slots.fill(0);
+    this.#index.clear();
     return entries;
   }
 }
@@ -89,14 +85,14 @@ const FEW = 32;
 /** The rows, sorted into lists that agree in the columns. */
 export function grouped(rows: readonly Row[], columns: readonly number[]): Row[][] {
   const index = rows.length > FEW ? new RowIndex<Row[]>(columns) : undefined;
-  const groups = index?.entries ?? [];
+  const groups: Row[][] = [];
   for (const row of rows) {
     const group = index ? index.find(row) : groups.find(([other]) => agree(row, other, columns));
     if (group) group.push(row);
     else if (index) index.add(row, [row]);
     else groups.push([row]);
   }
-  return groups;
+  return index?.take() ?? groups;
 }
 
 export function agree(a: Row, b: Row, columns: readonly number[]): boolean {
@@ -109,14 +105,14 @@ export function netted(rows: Row[]): Row[] {
   if (rows.length < 2) return rows;
   const width = rows[0].length - 1;
   const index = rows.length > FEW ? new RowIndex<Row>(indexes(width)) : undefined;
-  const distinct = index?.entries ?? [];
+  const distinct: Row[] = [];
   for (const row of rows) {
     const known = index ? index.find(row) : distinct.find((other) => isSameRow(row, other, width));
     if (known) (known[width] as number) += row[width] as number;
     else if (index) index.add(row, row);
     else distinct.push(row);
   }
-  return distinct.filter((row) => row[width] !== 0);
+  return (index?.take() ?? distinct).filter((row) => row[width] !== 0);
 }
 
 export function isSameRow(a: Row, b: Row, width: number): boolean {

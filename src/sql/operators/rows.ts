@@ -1,6 +1,7 @@
 // Rows are arrays. In a table that can take rows back, each has its weight last: how many copies it adds, or
 // with a negative number removes. Operators get positional expressions, whose column ids are indexes.
 
+import { specialize } from "../../base/specialize.ts";
 import { detach } from "../../codec/copy.ts";
 import { hashKey, type KeyId } from "../../codec/key.ts";
 import type { StateAddress } from "../../state/backend.ts";
@@ -34,8 +35,23 @@ export function addressOf(key: KeyId): StateAddress {
 export function keyFunction(key: readonly Expression[], width: number): (row: Row) => unknown {
   if (key.length === 0) return () => 0;
   const layouts = [indexes(width)];
-  return key.length === 1 ? compileValue(key[0], layouts) : compileRow(key, undefined, layouts);
+  if (key.length > 2) return compileRow(key, undefined, layouts);
+  const [first, second] = key.map((part) => compileValue(part, layouts));
+  return second ? specialize(pairing)(first, second, pairKey) : first;
 }
+
+const PAIRED_BITS = 26;
+
+/** Two small whole numbers make one number, which is a far cheaper key than an array. */
+export function pairKey(a: Value, b: Value): unknown {
+  const mask = (1 << PAIRED_BITS) - 1;
+  const fits = typeof a === "number" && typeof b === "number" && (a & mask) === a && (b & mask) === b;
+  return fits ? a * (mask + 1) + b : [a, b];
+}
+
+const pairing =
+  (first: (row: Row) => Value, second: (row: Row) => Value, keyOf: typeof pairKey) => (row: Row) =>
+    keyOf(first(row), second(row));
 
 export function closingTime(row: readonly unknown[], closings: readonly Closing[]): number {
   let time = Infinity;

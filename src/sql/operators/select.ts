@@ -16,8 +16,19 @@ import { indexes } from "./rows.ts";
 export type Stage =
   | { kind: "read"; fields: Field[] }
   | { kind: "project"; width: number; columns: Expression[]; condition: Expression | undefined }
-  /** Adds the window's start and end. With `eventTime`, the label of the column, closed windows are left out. */
-  | { kind: "windows"; at: number; size: number; slide: number; eventTime: string | undefined }
+  /**
+   * Gives the row for each of its windows, with the start and end added. With `asSpan` it gives the row once, with
+   * the ends of its first and last window. With `eventTime`, the label of the column, closed windows are left out.
+   */
+  | {
+      kind: "windows";
+      width: number;
+      at: number;
+      size: number;
+      slide: number;
+      asSpan: boolean;
+      eventTime: string | undefined;
+    }
   | { kind: "timely"; at: number; eventTime: string };
 
 const mapping =
@@ -57,33 +68,28 @@ class Lateness {
   }
 }
 
-function windows(
-  { at, size, slide, eventTime }: Extract<Stage, { kind: "windows" }>,
+const windowing = (
+  { at, size, slide, asSpan, eventTime }: Extract<Stage, { kind: "windows" }>,
+  grid: EvenGrid,
+  judge: Lateness | undefined,
+  extended: (row: Row, bounds: Row) => Row | undefined,
   next: Push,
-  lateness?: Lateness,
-): Push {
-  const grid = new EvenGrid(size, slide, 0);
-  const judge = eventTime === undefined ? undefined : lateness;
+): Push => {
   return (given, time) => {
     const row = given as Row;
     const value = row[at] as number | null;
-    judge?.check(eventTime as string, value, time);
+    if (value !== time) judge?.check(eventTime as string, value, time);
     if (value === null) return;
+    let first = grid.endAfter(value);
+    const last = first + Math.floor((value + size - first) / slide) * slide;
+    if (first > last) return;
     const watermark = judge ? judge.time.watermark : -Infinity;
-    const { length } = row;
-    let isLate = false;
-    for (let end = grid.endAfter(value); end - size <= value; end += slide) {
-      isLate = end - 1 <= watermark;
-      if (isLate) continue;
-      const windowed: Row = new Array(length + 2);
-      for (let column = 0; column < length; column++) windowed[column] = row[column];
-      windowed[length] = end - size;
-      windowed[length + 1] = end;
-      next(windowed, time);
-    }
-    if (isLate) judge?.setAside();
+    if (last - 1 <= watermark) return judge?.setAside();
+    if (first - 1 <= watermark) first = grid.endAfter(watermark + 1);
+    if (asSpan) next(extended(row, [first, last]), time);
+    else for (let end = first; end <= last; end += slide) next(extended(row, [end - size, end]), time);
   };
-}
+};
 
 function open(stage: Stage, next: Push, lateness: Lateness | undefined): Push {
   switch (stage.kind) {
@@ -91,9 +97,13 @@ function open(stage: Stage, next: Push, lateness: Lateness | undefined): Push {
       return specialize(mapping)(rowReader(stage.fields), next);
     case "project":
       return specialize(mapping)(compileRow(stage.columns, stage.condition, [indexes(stage.width)]), next);
-    case "windows":
-      return windows(stage, next, lateness);
-
+    case "windows": {
+      const { width, size, slide, eventTime } = stage;
+      const columns = indexes(width + 2).map((id): Expression => ({ kind: "column", type: "unknown", id }));
+      const extended = compileRow(columns, undefined, [indexes(width), indexes(2, width)]);
+      const judge = eventTime === undefined ? undefined : lateness;
+      return specialize(windowing)(stage, new EvenGrid(size, slide, 0), judge, extended, next);
+    }
     case "timely": {
       const judge = lateness as Lateness;
       return (row, time) => {

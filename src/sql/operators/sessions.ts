@@ -1,10 +1,11 @@
-import type { KeyId } from "../../codec/key.ts";
 import type { OperatorDefinition } from "../../operators/operator.ts";
 import type { StateAddress } from "../../state/backend.ts";
 import type { Row } from "../expressions/types.ts";
-import { drain, Rounds } from "./rounds.ts";
+import { beforeShuffle } from "./folds.ts";
+import { Pending } from "./pending.ts";
+import { Rounds } from "./rounds.ts";
 import { difference, netted } from "./row-index.ts";
-import { addressOf, kept } from "./rows.ts";
+import { indexes, kept } from "./rows.ts";
 
 /**
  * A row comes as `width` values, its time, its time plus the gap, and a weight: a session of its own. It leaves
@@ -12,12 +13,34 @@ import { addressOf, kept } from "./rows.ts";
  */
 export interface SessionSettings {
   width: number;
+  gap: number;
   appendOnly: boolean;
   /** How long after its time a row is final. */
   closes: number;
 }
 
-export function sessions({ width, appendOnly, closes }: SessionSettings): OperatorDefinition {
+/** Before the shuffle, makes one weighted row of rows that are alike and whose sessions meet. None is taken back. */
+export function joinSessions({ width }: SessionSettings): OperatorDefinition {
+  return beforeShuffle<Row>(
+    indexes(width),
+    (row, emit) => emit(row, Number.NaN),
+    (folds) => (given) => {
+      const row = given as number[];
+      const known = folds.find(row) as number[] | undefined;
+      if (!known) folds.add(row, row.slice());
+      else if (row[width] > known[width + 1] || row[width + 1] < known[width]) {
+        folds.send(known.slice());
+        for (let at = width; at < row.length; at++) known[at] = row[at];
+      } else {
+        if (row[width] < known[width]) known[width] = row[width];
+        if (row[width + 1] > known[width + 1]) known[width + 1] = row[width + 1];
+        known[width + 2]++;
+      }
+    },
+  );
+}
+
+export function sessions({ width, gap, appendOnly, closes }: SessionSettings): OperatorDefinition {
   const startOf = (row: Row) => row[width] as number;
   const endOf = (row: Row) => row[width + 1] as number;
 
@@ -38,7 +61,7 @@ export function sessions({ width, appendOnly, closes }: SessionSettings): Operat
 
   return Rounds.operator((rounds) => {
     const state = rounds.store.table("rows", "value");
-    const pending = new Map<KeyId, Row[]>();
+    const pending = new Pending<Row[]>(rounds.store);
     const stored = (at: StateAddress) => (state.get(at, false) ?? []) as Row[];
     const store = (at: StateAddress, rows: Row[]) =>
       rows.length > 0 ? state.set(at, rows, Number.NaN) : state.remove(at);
@@ -56,12 +79,13 @@ export function sessions({ width, appendOnly, closes }: SessionSettings): Operat
       inputs: [
         (given) => {
           const row = given as Row;
-          if (!rounds.isLate(row, startOf(row) + closes)) rounds.holdIn(pending, row);
+          // Rows that were joined before the shuffle go by the latest of them.
+          if (!rounds.isLate(row, endOf(row) - gap + closes)) rounds.holdIn(pending, row);
         },
       ],
       *finish() {
-        for (const [key, changes] of drain(pending)) {
-          const at = addressOf(key);
+        for (const changes of pending.drain()) {
+          const { at } = pending;
           const old = stored(at);
           const rows = appendOnly
             ? old.concat(changes)

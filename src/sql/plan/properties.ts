@@ -84,12 +84,12 @@ export const propertiesOf: (relation: Relation) => Properties = memoized((relati
   }
 });
 
-function plainIds(expressions: Expression[]): number[] {
+export function plainIds(expressions: Expression[]): number[] {
   return expressions.flatMap((expression) => (expression.kind === "column" ? expression.id : []));
 }
 
 /** The columns, and all that they decide. */
-function withTwins(ids: number[], twins: Properties["twins"]): Set<number> {
+export function withTwins(ids: number[], twins: Properties["twins"]): Set<number> {
   const found = new Set(ids);
   for (const id of found) for (const pair of twins) if (pair.includes(id)) found.add(pair[0]).add(pair[1]);
   return found;

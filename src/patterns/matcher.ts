@@ -1,34 +1,36 @@
 import { asyncMisuse, isThenable } from "../base/misuse.ts";
 import { END, isNegative, onward, type PatternStep, type Transition, transitionsFrom } from "./automaton.ts";
+import {
+  compact,
+  EVENT,
+  FOUND,
+  HEAD,
+  LENGTH,
+  LOG,
+  NODE_COUNT,
+  NODE_WIDTH,
+  NONE,
+  noPartialMatches,
+  ONE_MORE,
+  PARENT,
+  type PartialMatches,
+  PROGRESS,
+  ROOT,
+  stepOf,
+  TAKEN,
+  TREES,
+  takenBy,
+  timeOf,
+} from "./partial-matches.ts";
 
-/** One key's partial matches. Stored format. */
-export interface PartialMatches {
-  /** What they have taken, once each and in order, with the timestamps. */
-  events: unknown[];
-  times: number[];
-  /** How many events have been dropped from the front of those. An event's number counts them too. */
-  dropped: number;
-  /** In order of their first event. */
-  trees: Tree[];
-}
-
-/** The partial matches that begin with one event. They run out of time together. */
-interface Tree {
-  /** A node has its parent, its step, its event's number, and how many events that step has taken. */
-  nodes: number[];
-  /** Each partial match's last node, and its bits: a transition's is set while it is open. */
-  open: number[];
-  /** With skip-past-last: the last node of a match that waits for the trees before this one to end. */
-  found: number;
-}
-
-const [STEP, EVENT, COUNT, NODE_WIDTH] = [1, 2, 3, 4];
-const NONE = -1;
+// Below these two, a partial match has a bit for each transition, which is set while that is open.
 /** No event has come since its last one. */
 const FRESH = 1 << 29;
 /** It has been given as a match, and so does not time out. */
 const MATCHED = 1 << 28;
 const TRANSITIONS = MATCHED - 1;
+/** A log is compacted once it has this many more nodes than twice those of its trees. */
+const SPARE_NODES = 4;
 
 export type Give = (start: number, end: number, events: Record<string, unknown[]>) => void;
 
@@ -40,21 +42,10 @@ export interface MatcherOptions {
   onTimeout: Give | undefined;
 }
 
-export function noPartialMatches(): PartialMatches {
-  return { events: [], times: [], dropped: 0, trees: [] };
-}
-
-export function sizeOf({ trees }: PartialMatches): { partialMatches: number; eventsTaken: number } {
-  let [open, nodes] = [0, 0];
-  for (const tree of trees) {
-    open += tree.open.length;
-    nodes += tree.nodes.length;
-  }
-  return { partialMatches: open / 2, eventsTaken: nodes / NODE_WIDTH };
-}
-
 /** Moves one key's partial matches on. It is given events in order of time, and keeps nothing itself. */
 export class Matcher {
+  /** Of the key that it had last. */
+  readonly size = { trees: 0, partialMatches: 0, eventsTaken: 0 };
   private readonly options: MatcherOptions;
   private readonly steps: readonly PatternStep[];
   private readonly entries: number[];
@@ -62,13 +53,17 @@ export class Matcher {
   /** What conditions get. Its arrays are made when they are read, for the partial match in hand. */
   private readonly taken: object = {};
   private held = noPartialMatches();
-  private nodes: number[] = [];
   private node = NONE;
   private event: unknown;
   private time = 0;
-  private isKept = false;
-  /** The next value of a tree's `open`. */
-  private opening: number[] = [];
+  /** Where the log has the event, once a step has taken it. */
+  private logged = NONE;
+  /** The trees as they were, since the log grows over them. */
+  private readonly before: number[] = [];
+  /** The trees as they will be, up to `end`. The last one starts at `tree`. */
+  private readonly after: number[] = [];
+  private tree = 0;
+  private end = 0;
 
   constructor(options: MatcherOptions) {
     const { steps } = options;
@@ -78,70 +73,94 @@ export class Matcher {
     this.transitions = steps.map((_, index) => transitionsFrom(steps, index));
     for (const [index, step] of steps.entries()) {
       if (isNegative(step)) continue;
-      const get = () => this.takenBy(index, this.nodes, this.node);
+      const get = () => takenBy(this.held, index, this.node);
       Object.defineProperty(this.taken, step.name, { get, enumerable: true });
     }
   }
 
   /** Returns whether the event begins a tree that is still there. */
   add(held: PartialMatches, event: unknown, time: number): boolean {
-    this.held = held;
+    const { before, entries } = this;
+    const length = this.load(held, before);
     this.event = event;
     this.time = time;
-    this.isKept = false;
-    for (const tree of held.trees) this.advance(tree);
+    this.logged = NONE;
+    this.end = 0;
+    for (let tree = 0; tree < length; tree += before[tree + LENGTH]) this.advance(tree);
 
-    let begun: Tree | undefined;
-    for (const step of this.entries) {
+    const begun = this.end;
+    for (let entry = 0; entry < entries.length; entry++) {
       this.node = NONE;
-      if (!this.fits(this.steps[step])) continue;
-      begun ??= { nodes: [], open: [], found: NONE };
-      this.take(begun, NONE, step, 1, begun.open);
+      if (!this.fits(this.steps[entries[entry]])) continue;
+      if (this.end === begun) this.startTree(NONE, 0, NONE);
+      this.take(NONE, entries[entry] + ONE_MORE);
+      this.after[begun + LENGTH] = this.end - begun;
     }
-    if (begun) held.trees.push(begun);
-    this.settle();
-    return begun !== undefined && held.trees.at(-1) === begun;
+    return this.settle(0) === begun;
   }
 
   /** Ends the partial matches that no event at `time` or later could complete. */
   expire(held: PartialMatches, time: number): void {
-    this.held = held;
-    while (held.trees.length > 0 && this.deadlineOf(held, held.trees[0]) <= time) {
-      const [tree] = held.trees;
-      const { open, nodes } = tree;
+    const { after, options } = this;
+    this.size.trees = 1;
+    while (this.size.trees > 0 && timeOf(held, held[held[TREES] + ROOT]) + options.withinMs <= time) {
+      this.end = this.load(held, after);
+      this.tree = 0;
+      const length = after[LENGTH];
       const timedOut: number[] = [];
       const complete: number[] = [];
-      for (let i = 0; i < open.length; i += 2) {
-        const transitions = this.transitions[nodes[open[i] + STEP]];
+      for (let at = HEAD; at < length; at += 2) {
+        const transitions = this.transitions[stepOf(held, after[at])];
         const { to, notFollowedBy } = transitions[transitions.length - 1];
         const hasLasted =
-          to === END && notFollowedBy.length > 0 && open[i + 1] & (1 << (transitions.length - 1));
-        if (hasLasted) complete.push(open[i]);
-        else if (!(open[i + 1] & MATCHED)) timedOut.push(open[i]);
+          to === END && notFollowedBy.length > 0 && after[at + 1] & (1 << (transitions.length - 1));
+        if (hasLasted) complete.push(after[at]);
+        else if (options.onTimeout && !(after[at + 1] & MATCHED)) timedOut.push(after[at]);
       }
-      for (const node of complete.sort((a, b) => a - b)) this.complete(tree, node);
-      const { onTimeout } = this.options;
-      if (onTimeout && tree.found === NONE) for (const node of timedOut) this.give(onTimeout, nodes, node);
-      open.length = 0;
-      this.settle();
+      if (complete.length > 1) complete.sort((a, b) => a - b);
+      for (const node of complete) this.complete(node);
+      if (after[FOUND] === NONE) for (const node of timedOut) this.give(options.onTimeout as Give, 0, node);
+      // The head moves up to the next tree, over the partial matches.
+      after[LENGTH] = HEAD;
+      for (let at = HEAD - 1; at >= 0; at--) after[length - HEAD + at] = after[at];
+      this.settle(length - HEAD);
     }
   }
 
-  deadlineOf(held: PartialMatches, tree: Tree): number {
-    return held.times[tree.nodes[EVENT] - held.dropped] + this.options.withinMs;
+  /** Copies the trees, and returns their length. */
+  private load(held: PartialMatches, into: number[]): number {
+    this.held = held;
+    const start = held[TREES];
+    for (let at = start; at < held.length; at++) into[at - start] = held[at];
+    return held.length - start;
   }
 
-  private advance(tree: Tree): void {
-    const { open, nodes } = tree;
-    const next = this.opening;
-    next.length = 0;
-    this.nodes = nodes;
-    for (let i = 0; i < open.length && tree.found === NONE; i += 2) {
-      const node = open[i];
-      const from = nodes[node + STEP];
+  private startTree(root: number, taken: number, found: number): void {
+    const { after, end } = this;
+    after[end + ROOT] = root;
+    after[end + TAKEN] = taken;
+    after[end + FOUND] = found;
+    after[end + LENGTH] = HEAD;
+    this.tree = end;
+    this.end = end + HEAD;
+  }
+
+  private keepOpen(node: number, bits: number): void {
+    if (!(bits & TRANSITIONS)) return;
+    this.after[this.end++] = node;
+    this.after[this.end++] = bits;
+  }
+
+  private advance(old: number): void {
+    const { before, after, held } = this;
+    this.startTree(before[old + ROOT], before[old + TAKEN], before[old + FOUND]);
+    const { tree } = this;
+    for (let at = old + HEAD; at < old + before[old + LENGTH] && after[tree + FOUND] === NONE; at += 2) {
+      const node = before[at];
+      const from = stepOf(held, node);
       const transitions = this.transitions[from];
-      const isFresh = (open[i + 1] & FRESH) !== 0;
-      let bits = open[i + 1] & ~FRESH;
+      const isFresh = (before[at + 1] & FRESH) !== 0;
+      let bits = before[at + 1] & ~FRESH;
       this.node = node;
       for (let index = 0; index < transitions.length; index++) {
         if (!(bits & (1 << index))) continue;
@@ -150,62 +169,87 @@ export class Matcher {
         if ((isFresh && this.fitsAny(notNext)) || this.fitsAny(notFollowedBy)) staysOpen = false;
         else if (to === END) {
           staysOpen = notFollowedBy.length > 0;
-          if (!staysOpen) bits |= this.complete(tree, node);
+          if (!staysOpen) bits |= this.complete(node);
         } else if (this.fits(this.steps[to])) {
           staysOpen = branches;
-          this.take(tree, node, to, to === from ? nodes[node + COUNT] + 1 : 1, next);
+          this.take(node, (to === from ? held[node + PROGRESS] : to) + ONE_MORE);
         }
         if (!staysOpen) bits &= ~(1 << index);
       }
-      if (bits & TRANSITIONS) next.push(node, bits);
+      this.keepOpen(node, bits);
     }
-    for (let i = 0; i < next.length; i++) open[i] = next[i];
-    if (open.length > next.length) open.length = next.length;
+    after[tree + LENGTH] = this.end - tree;
   }
 
-  private take(tree: Tree, parent: number, step: number, count: number, open: number[]): void {
-    const { held } = this;
-    if (!this.isKept) {
-      held.events.push(this.event);
-      held.times.push(this.time);
-      this.isKept = true;
+  private take(parent: number, progress: number): void {
+    const { held, after, tree } = this;
+    let node = held[TREES];
+    if (this.logged === NONE) {
+      this.logged = node;
+      held[node++] = this.event;
+      held[node++] = this.time;
     }
-    const node = tree.nodes.push(parent, step, held.dropped + held.events.length - 1, count) - NODE_WIDTH;
+    held[node + PARENT] = parent;
+    held[node + EVENT] = this.logged;
+    held[node + PROGRESS] = progress;
+    held[TREES] = node + NODE_WIDTH;
+    held[NODE_COUNT]++;
+    if (after[tree + TAKEN]++ === 0) after[tree + ROOT] = node;
+
+    const step = stepOf(held, node);
+    const count = Math.floor(progress / ONE_MORE);
     const { min, max } = this.steps[step];
     const transitions = this.transitions[step];
     const last = transitions.length - 1;
     let bits = (count < max ? 1 : 0) | (count >= min ? (2 << last) - 2 : 0);
     const { to, notNext, notFollowedBy } = transitions[last];
     if (count >= min && to === END && notNext.length + notFollowedBy.length === 0)
-      bits = (bits & ~(1 << last)) | this.complete(tree, node);
-    if (bits & TRANSITIONS) open.push(node, bits | FRESH);
+      bits = (bits & ~(1 << last)) | this.complete(node);
+    this.keepOpen(node, bits | FRESH);
   }
 
-  private complete(tree: Tree, node: number): typeof MATCHED {
-    if (!this.options.skipsPastLast) this.give(this.options.onMatch, tree.nodes, node);
-    else if (tree.found === NONE) tree.found = node;
+  private complete(node: number): typeof MATCHED {
+    const { after, tree } = this;
+    if (!this.options.skipsPastLast) this.give(this.options.onMatch, tree, node);
+    else if (after[tree + FOUND] === NONE) after[tree + FOUND] = node;
     return MATCHED;
   }
 
-  /** Gives the matches that no earlier one can displace now, and drops the trees and events that are done with. */
-  private settle(): void {
-    const { held } = this;
-    const { trees } = held;
-    let kept = 0;
+  /**
+   * Gives the matches that no earlier one can displace now, and stores the trees from `first` on that are not
+   * done with. Returns the last of those.
+   */
+  private settle(first: number): number {
+    const { held, after, size } = this;
+    let end = held[TREES];
+    let trees = 0;
+    let eventsTaken = 0;
+    let last = NONE;
     let skipTo = NONE;
-    for (const tree of trees) {
-      if (tree.nodes[EVENT] <= skipTo) continue;
-      if (tree.found !== NONE && kept === 0) {
-        this.give(this.options.onMatch, tree.nodes, tree.found);
-        skipTo = tree.nodes[tree.found + EVENT];
-      } else if (tree.found !== NONE || tree.open.length > 0) trees[kept++] = tree;
+    for (let tree = first; tree < this.end; tree += after[tree + LENGTH]) {
+      if (skipTo !== NONE && held[after[tree + ROOT] + EVENT] <= skipTo) continue;
+      const found = after[tree + FOUND];
+      if (found !== NONE && trees === 0) {
+        this.give(this.options.onMatch, tree, found);
+        skipTo = held[found + EVENT];
+      } else if (found !== NONE || after[tree + LENGTH] > HEAD) {
+        for (let at = tree; at < tree + after[tree + LENGTH]; at++) held[end++] = after[at];
+        trees++;
+        eventsTaken += after[tree + TAKEN];
+        last = tree;
+      }
     }
-    if (kept < trees.length) trees.length = kept;
-    const unused = kept === 0 ? held.events.length : trees[0].nodes[EVENT] - held.dropped;
-    if (unused === 0) return;
-    held.events.splice(0, unused);
-    held.times.splice(0, unused);
-    held.dropped += unused;
+    size.trees = trees;
+    size.partialMatches = (end - held[TREES] - trees * HEAD) / 2;
+    size.eventsTaken = eventsTaken;
+    if (trees === 0) {
+      end = held[TREES] = LOG;
+      held[NODE_COUNT] = 0;
+    }
+    // Setting the length would be a call into V8's runtime.
+    while (held.length > end) held.pop();
+    if (held[NODE_COUNT] > 2 * eventsTaken + SPARE_NODES) compact(held);
+    return last;
   }
 
   private fits(step: PatternStep): boolean {
@@ -219,19 +263,11 @@ export class Matcher {
     return false;
   }
 
-  private takenBy(step: number, nodes: number[], last: number): unknown[] {
-    const { events, dropped } = this.held;
-    const taken: unknown[] = [];
-    for (let node = last; node !== NONE && nodes[node + STEP] >= step; node = nodes[node])
-      if (nodes[node + STEP] === step) taken.push(events[nodes[node + EVENT] - dropped]);
-    return taken.reverse();
-  }
-
-  private give(to: Give, nodes: number[], last: number): void {
-    const { times, dropped } = this.held;
+  private give(to: Give, tree: number, last: number): void {
+    const { held } = this;
     const events: Record<string, unknown[]> = {};
     for (let index = 0; index < this.steps.length; index++)
-      if (!isNegative(this.steps[index])) events[this.steps[index].name] = this.takenBy(index, nodes, last);
-    to(times[nodes[EVENT] - dropped], times[nodes[last + EVENT] - dropped], events);
+      if (!isNegative(this.steps[index])) events[this.steps[index].name] = takenBy(held, index, last);
+    to(timeOf(held, this.after[tree + ROOT]), timeOf(held, last), events);
   }
 }

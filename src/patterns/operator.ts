@@ -6,10 +6,12 @@ import { fromKeyId, type KeyId } from "../codec/key.ts";
 import { inOrderOfTime } from "../operators/event-order.ts";
 import type { OperatorDefinition } from "../operators/operator.ts";
 import { claimDefinition } from "../operators/window/definition.ts";
+import type { StateAddress } from "../state/backend.ts";
 import type { KeyedStore } from "../state/step-state.ts";
 import { TimerQueue } from "../time/timer-queue.ts";
 import { describe, type PatternStep } from "./automaton.ts";
-import { type Give, Matcher, noPartialMatches, type PartialMatches, sizeOf } from "./matcher.ts";
+import { type Give, Matcher } from "./matcher.ts";
+import { noPartialMatches, type PartialMatches, startsOf } from "./partial-matches.ts";
 
 /** On average, for each partial match that a key may have. */
 const MAX_EVENTS_TAKEN = 100;
@@ -26,8 +28,9 @@ export function matching(
     create(ctx) {
       claimDefinition(ctx, `${describe(steps)}.within(${withinMs}), with afterMatch "${afterMatch}"`);
       const { current } = ctx.state;
-      const states = (ctx.state.keyed as KeyedStore).namespaced();
-      const stored = states.value<PartialMatches>("$partial-matches");
+      const store = ctx.state.keyed as KeyedStore;
+      const table = store.table("$partial-matches", "value");
+      const here = current as StateAddress;
       const key = () => fromKeyId(current.key as KeyId);
       /** Results have the time at which they became certain, so that none is late. */
       let now = 0;
@@ -45,16 +48,12 @@ export function matching(
       });
 
       const deadlines = new TimerQueue();
-      for (const owner of states.scan("$partial-matches")) {
-        current.key = owner.key;
-        current.hash = owner.hash;
-        const held = stored.value() as PartialMatches;
-        for (const tree of held.trees) deadlines.add(matcher.deadlineOf(held, tree), owner);
-      }
-      current.key = undefined;
+      for (const owner of store.namespaced().scan("$partial-matches"))
+        for (const start of startsOf(table.get(owner, false) as PartialMatches))
+          deadlines.add(start + withinMs, owner);
 
-      const checkSize = (held: PartialMatches): void => {
-        const { partialMatches, eventsTaken } = sizeOf(held);
+      const checkSize = (): void => {
+        const { partialMatches, eventsTaken } = matcher.size;
         if (partialMatches <= maxPartialMatches && eventsTaken <= MAX_EVENTS_TAKEN * maxPartialMatches)
           return;
         throw refusal(
@@ -66,28 +65,27 @@ export function matching(
         );
       };
 
-      /** For the keys that have none, until one keeps it. */
+      /** For the keys that have none. */
       let spare = noPartialMatches();
       const onEvent: Push = (event, time) => {
         now = time;
-        const held = stored.value() ?? spare;
+        const held = (table.get(here, true) as PartialMatches | undefined) ?? spare;
         if (matcher.add(held, event, time)) deadlines.add(time + withinMs, current);
-        if (held.trees.length === 0) {
-          if (held !== spare) stored.clear();
-          held.dropped = 0;
+        if (matcher.size.trees === 0) {
+          if (held !== spare) table.remove(here);
           return;
         }
-        checkSize(held);
+        checkSize();
         if (held !== spare) return;
-        stored.update(held);
+        table.set(here, held, Number.NaN);
         spare = noPartialMatches();
       };
       const onDeadline = (): void => {
         now = deadlines.take(current);
-        const held = stored.value();
+        const held = table.get(here, true) as PartialMatches | undefined;
         if (held === undefined) return;
         matcher.expire(held, now);
-        if (held.trees.length === 0) stored.clear();
+        if (matcher.size.trees === 0) table.remove(here);
       };
       return inOrderOfTime(ctx, onEvent, { next: () => deadlines.next, fire: onDeadline });
     },

@@ -298,7 +298,8 @@ class Generator {
       sameTwice,
       () => {
         const { sql, alias, columns } = this.windowed("e");
-        const some = () => `(distinct ${this.pick(["v", "v", "k"])}) filter (where ${this.condition(columns)})`;
+        const some = () =>
+          `(distinct ${this.pick(["v", "v", "k"])}) filter (where ${this.condition(columns)})`;
         const key = this.pick([`${alias}.k`, "window_end"]);
         return `select ${key}, count${some()} as a, count(distinct v) as b, sum${some()}::integer as c, count${some()} as d from ${sql} group by 1`;
       },

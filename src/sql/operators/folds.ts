@@ -4,9 +4,9 @@ import { IDLE } from "../../time/timestamp.ts";
 import type { Row } from "../expressions/types.ts";
 import { RowIndex } from "./row-index.ts";
 
-const MAX_GROUPS = 8192;
+const MAX_GROUPS = 32_768;
 /** After a full table that has hardly folded anything, this many rows pass by it. */
-const UNFOLDED_ROWS = 32 * MAX_GROUPS;
+const UNFOLDED_ROWS = 16 * MAX_GROUPS;
 
 /** A bounded table of what a subtask's rows come to, by group, before the shuffle. */
 export class Folds<Fold> {

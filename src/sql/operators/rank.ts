@@ -3,6 +3,7 @@ import type { StateAddress } from "../../state/backend.ts";
 import type { Row } from "../expressions/types.ts";
 import type { RankFunction } from "../plan/relation.ts";
 import { beforeShuffle } from "./folds.ts";
+import { packPages, packRows, unpackPages, unpackRow } from "./packed-rows.ts";
 import { Pending } from "./pending.ts";
 import { type RoundOperator, Rounds } from "./rounds.ts";
 import { difference, isSameRow, netted } from "./row-index.ts";
@@ -10,7 +11,6 @@ import {
   type Closing,
   type Compare,
   closingTime,
-  kept,
   orderOf,
   type Sort,
   totalOrder,
@@ -150,53 +150,51 @@ export function contenders(settings: RankSettings, partition: readonly number[])
   );
 }
 
-const NO_ROWS: Row[] = [];
-
-/** The rows of each partition, in order. */
+/** The rows of each partition. */
 interface Partitions {
-  inOrder(at: StateAddress): Iterable<Row>;
-  change(at: StateAddress, changes: Row[]): void;
+  /** Gives what that changes in the output. */
+  change(at: StateAddress, changes: Row[], isFinal: boolean): Row[];
   clear(at: StateAddress): void;
 }
 
-function leadingRows({ store }: Rounds, ranking: Ranking): Partitions {
+function leadingRows({ store }: Rounds, ranking: Ranking, width: number): Partitions {
   const table = store.table("rows", "value");
-  const inOrder = (at: StateAddress) => (table.get(at, false) ?? NO_ROWS) as Row[];
   return {
-    inOrder,
-    change(at, changes) {
-      const old = inOrder(at);
+    change(at, changes, isFinal) {
+      const old = unpackPages((table.get(at, false) ?? []) as string[], width + 1);
       const rows = ranking.leaders(old.concat(changes));
-      if (rows.length === old.length && rows.every((row, place) => row === old[place])) return;
-      // The copy has no spare room.
-      table.set(at, rows.slice(), Number.NaN);
-      for (const row of changes) kept(row);
+      if (rows.length === old.length && rows.every((row, place) => row === old[place])) return [];
+      if (!isFinal) table.set(at, packPages(rows), Number.NaN);
+      return difference(ranking.outputOf(old), ranking.outputOf(rows));
     },
     clear: (at) => table.remove(at),
   };
 }
 
-function allRows({ store }: Rounds, { compare }: Ranking): Partitions {
-  const rows = new SortedRows(store, "rows", compare);
+function allRows({ store }: Rounds, ranking: Ranking): Partitions {
+  const rows = new SortedRows(store, "rows", ranking.compare);
   return {
-    inOrder: (at) => rows.inOrder(at),
     change(at, changes) {
+      const before = ranking.outputOf(rows.inOrder(at));
       for (const row of netted(changes)) rows.add(at, row);
+      return difference(before, ranking.outputOf(rows.inOrder(at)));
     },
     clear: (at) => rows.clear(at),
   };
 }
 
-function firstRows(rounds: Rounds, ranking: Ranking, closings: Closing[]): RoundOperator {
+function firstRows(rounds: Rounds, ranking: Ranking, { width, closings }: RankSettings): RoundOperator {
   const { current, store } = rounds;
   const table = store.table("rows", "value");
-  const pending = new Pending<Row>(store);
-  const update = (at: StateAddress, row: Row): void => {
-    const old = table.get(at, false) as Row | undefined;
+  const pending = new Pending<string>(store);
+  const update = (at: StateAddress, packed: string): void => {
+    const stored = table.get(at, false) as string | undefined;
+    const old = stored === undefined ? undefined : unpackRow(stored, width);
+    const row = unpackRow(packed, width);
     if (old && ranking.compare(row, old) >= 0) return;
     const closes = closingTime(row, closings);
     if (closes > rounds.watermark) {
-      table.set(at, kept(row), Number.NaN);
+      table.set(at, packed, Number.NaN);
       if (!old) rounds.expireAt(at, closes);
     }
     const [before, after] = [old && ranking.ranked(old, 1, -1), ranking.ranked(row, 1, 1)];
@@ -211,11 +209,11 @@ function firstRows(rounds: Rounds, ranking: Ranking, closings: Closing[]): Round
         if (rounds.isLate(row, closingTime(row, closings))) return;
         const best = pending.get(current);
         if (!best) rounds.hold();
-        if (!best || ranking.compare(row, best) < 0) pending.set(current, row);
+        if (!best || ranking.compare(row, unpackRow(best, width)) < 0) pending.set(current, packRows([row]));
       },
     ],
     *finish() {
-      for (const row of pending.drain()) yield update(pending.at, row);
+      for (const packed of pending.drain()) yield update(pending.at, packed);
     },
     expire: closings.length > 0 ? (at) => table.remove(at) : undefined,
   };
@@ -226,17 +224,15 @@ export function rank(settings: RankSettings): OperatorDefinition {
   const { keepsLeaders, closings } = settings;
   const ranking = new Ranking(settings);
   return Rounds.operator((rounds): RoundOperator => {
-    if (keepsOne(settings)) return firstRows(rounds, ranking, closings);
+    if (keepsOne(settings)) return firstRows(rounds, ranking, settings);
     const pending = new Pending<Row[]>(rounds.store);
-    const partitions = keepsLeaders ? leadingRows(rounds, ranking) : allRows(rounds, ranking);
+    const partitions = keepsLeaders ? leadingRows(rounds, ranking, settings.width) : allRows(rounds, ranking);
     const update = (at: StateAddress, changes: Row[]): Row[] => {
       const closes = closingTime(changes[0], closings);
-      const before = ranking.outputOf(partitions.inOrder(at));
-      partitions.change(at, changes);
-      const after = ranking.outputOf(partitions.inOrder(at));
+      const output = partitions.change(at, changes, closes <= rounds.watermark);
       if (closes <= rounds.watermark) partitions.clear(at);
       else rounds.expireAt(at, closes);
-      return difference(before, after);
+      return output;
     };
     return {
       inputs: [

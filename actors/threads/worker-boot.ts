@@ -1,8 +1,8 @@
 import type { Boot } from "./thread.ts";
 
 const WORKER_ENTRY = new URL("../../actors/threads/worker-entry.js", import.meta.url);
-/** A quarter of Node's default. Records die young, so more only costs memory, which RocksDB's budget counts on. */
-const YOUNG_MB = 12;
+/** V8 grows it to this only under load. Half as much costs about a tenth of the speed, and more buys little. */
+const YOUNG_MB = 24;
 
 /** `heapBytes` limits the old generation. */
 export function workerBoot(heapBytes?: number, entry = WORKER_ENTRY): Boot {

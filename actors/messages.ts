@@ -143,7 +143,8 @@ export interface SupervisorApi {
   report(attempt: number, report: Report): Promise<void>;
   /** Resolves once it has been written. */
   output(output: Output[]): Promise<void>;
-  writeBlob(attempt: number, checkpointId: number, bytes: Uint8Array): Promise<BlobRef>;
+  /** The workers make the checksums, so that the supervisor never has to read the bytes. */
+  writeBlob(attempt: number, checkpointId: number, bytes: Uint8Array, crc32: number): Promise<BlobRef>;
   /** As `SnapshotRequest.link`. */
   linkFile(attempt: number, checkpointId: number, path: string, length: number): Promise<string | undefined>;
   readBlob(ref: BlobRef): Promise<Uint8Array>;

@@ -70,9 +70,9 @@ export class CheckpointDrafts {
     this.#hadEnded = restored.map((step) => step?.ended === true);
   }
 
-  write(checkpointId: number, bytes: Uint8Array, onWritten?: () => void): Promise<BlobRef> {
+  write(checkpointId: number, bytes: Uint8Array, crc32: number, onWritten?: () => void): Promise<BlobRef> {
     this.#bytes += bytes.length;
-    return this.#writerOf(checkpointId).add(bytes, onWritten);
+    return this.#writerOf(checkpointId).add(bytes, crc32, onWritten);
   }
 
   async link(checkpointId: number, path: string, length: number): Promise<string | undefined> {

@@ -70,12 +70,17 @@ export class SavepointRequests {
   writer(history: History): (attemptId: string) => Promise<void> {
     const wanted = [...this.#wanted];
     return async (attemptId) => {
-      if (this.#last) this.#last.taken = { checkpointId: history.latest.checkpointId, attemptId };
+      this.useLatestAsLast(history, attemptId);
       for (const { location, done } of wanted) {
         await this.#write(history, location, attemptId).then(() => done.resolve(location), done.reject);
       }
       this.#wanted = this.#wanted.filter((request) => !wanted.includes(request));
     };
+  }
+
+  /** The newest checkpoint will do for the savepoint to stop at, if one is wanted. */
+  useLatestAsLast(history: History, attemptId: string): void {
+    if (this.#last) this.#last.taken = { checkpointId: history.latest.checkpointId, attemptId };
   }
 
   /** Whether the newest checkpoint can be the savepoint to stop at. */

@@ -1,6 +1,6 @@
 import { type Deferred, deferred, Signal } from "../../src/base/deferred.ts";
 import { toErrorData } from "../../src/base/error-data.ts";
-import { messageOf, signalError, WeirflowError } from "../../src/base/errors.ts";
+import { signalError, WeirflowError } from "../../src/base/errors.ts";
 import { checkWholeNumber } from "../../src/base/options.ts";
 import { DEAD_LETTER_FOLDER, type History } from "../../src/checkpoint/history.ts";
 import type { Persist } from "../../src/checkpoint/journal.ts";
@@ -10,7 +10,7 @@ import type { Answer, Call } from "../../src/operators/actor-calls.ts";
 import { type Plan, plan } from "../../src/plan/plan.ts";
 import { matchSteps } from "../../src/plan/resume.ts";
 import { FaultInjector } from "../faults/injector.ts";
-import { type SupervisorHost, within } from "../host.ts";
+import { randomId, type SupervisorHost } from "../host.ts";
 import type { Client, JobSpec, Outcome, SupervisorEvent } from "../job-spec.ts";
 import type { Page, PageRequest, SupervisorApi } from "../messages.ts";
 import { Attempt, type AttemptContext, type AttemptEnd } from "./attempt.ts";
@@ -20,6 +20,7 @@ import { Deliveries } from "./deliveries.ts";
 import { Journals } from "./journals.ts";
 import { type OpenedHistory, openHistory } from "./open-history.ts";
 import { persist, RestartLoop } from "./restart-loop.ts";
+import { type Ending, type EndingRun, EndRequest, markFinished, storeEnding } from "./run-end.ts";
 import { SavepointRequests } from "./savepoint-requests.ts";
 import { waitForLock } from "./standby.ts";
 import { WorkerPool } from "./worker-pool.ts";
@@ -44,8 +45,6 @@ export type SupervisorControl = Pick<
   // A cluster has neither.
   Partial<Pick<Supervisor, "call" | "scan">>;
 
-type Ending = Pick<Outcome, "status" | "failure">;
-
 const unstarted = (end: AttemptEnd) => ({ end, cleanUp: async () => {} });
 const over = () => new WeirflowError("JOB_OVER", "The job has ended.");
 
@@ -58,8 +57,7 @@ export class Supervisor implements AttemptContext {
   readonly #journals = new Journals();
   readonly #calls: Calls;
   readonly #savepoints: SavepointRequests;
-  readonly #interrupted = deferred();
-  readonly #cancelled = deferred();
+  readonly #endRequest = new EndRequest();
   readonly #attemptChanged = new Signal();
   #spec!: JobSpec;
   #history!: History;
@@ -69,7 +67,6 @@ export class Supervisor implements AttemptContext {
   #attempt: Attempt | undefined;
   #attempts = 0;
   #parallelism = 0;
-  #requestedEnd: "stop" | "cancel" | undefined;
   #rescale: { parallelism: number; done: Deferred<void> } | undefined;
   #counts = { restarts: 0, checkpoints: 0, recordsRead: 0 };
   #readByEarlierAttempts = 0;
@@ -111,27 +108,19 @@ export class Supervisor implements AttemptContext {
     let opened: OpenedHistory | undefined;
     try {
       const say = (message: string) => this.#log("info", message);
-      if (settings.standby && !(await waitForLock(this.host, storage, this.#interrupted.promise, say))) {
+      if (settings.standby && !(await waitForLock(this.host, storage, this.#endRequest.interrupted, say))) {
         const deadLetters = { count: 0, location: storage.locate(DEAD_LETTER_FOLDER) };
-        return { ...this.#requestedEnding(), ...this.#counts, deadLetters };
+        return { ...this.#endRequest.ending, ...this.#counts, deadLetters };
       }
       opened = await openHistory(this.host, this.#client, spec, storage, this.#persist);
       this.#history = opened.history;
-      this.#history.isInAHurry = () => this.#calls.areWaiting && this.#requestedEnd === undefined;
+      this.#history.isInAHurry = () => this.#calls.areWaiting && !this.#endRequest.isMade;
       this.#deliveries = new Deliveries(this.#client, opened.history, () => this.#stopAtLastCheckpoint());
       this.#takeOver = opened.takeOver;
       if (!opened.takeOver) await this.#begin(opened.resumed);
       await this.pool.limitMemory(settings.threadMemoryBytes);
       this.pool.watch(settings.hangTimeoutMs);
-      const ending = await this.#wrapUp(await this.#runAttempts());
-      const deadLetters = {
-        count: this.#history.latest.deadLetters.total,
-        location: storage.locate(DEAD_LETTER_FOLDER),
-      };
-      await this.#savepoints.writeLast(this.#history);
-      const { skipped } = this.#history.latest;
-      const outcome = { deadLetters, ...(skipped && { skipped }), ...ending, ...this.#counts };
-      return ending.status === "finished" ? await this.#markFinished(outcome) : outcome;
+      return await this.#end(await this.#runAttempts());
     } finally {
       await this.close();
       await opened?.history.quiet();
@@ -144,15 +133,12 @@ export class Supervisor implements AttemptContext {
   async stop(): Promise<void> {
     const drained = this.#calls.drain();
     if (this.#calls.areWaiting) await drained;
-    this.#requestedEnd ??= "stop";
-    this.#interrupted.resolve();
+    this.#endRequest.stop();
     this.#attempt?.stop();
   }
 
   async cancel(): Promise<void> {
-    this.#requestedEnd = "cancel";
-    this.#cancelled.resolve();
-    this.#interrupted.resolve();
+    this.#endRequest.cancel();
     this.#attempt?.end({ kind: "cancelled" });
   }
 
@@ -188,8 +174,10 @@ export class Supervisor implements AttemptContext {
     return this.pool.sample(step);
   }
 
+  /** Nobody reads its commit, so no other can follow it. */
   #stopAtLastCheckpoint(): void {
-    this.#requestedEnd ??= "stop";
+    this.#savepoints.useLatestAsLast(this.#history, randomId(this.host));
+    this.#endRequest.stop();
     this.#attempt?.end({ kind: "cancelled" });
   }
 
@@ -286,7 +274,7 @@ export class Supervisor implements AttemptContext {
   }
 
   isWaitingForReader(): Promise<boolean> {
-    return this.#deliveries.isWaitingForReader(this.#requestedEnd !== undefined);
+    return this.#deliveries.isWaitingForReader(this.#endRequest.isMade);
   }
 
   savepointWriter(): (attemptId: string) => Promise<void> {
@@ -345,7 +333,7 @@ export class Supervisor implements AttemptContext {
     persist(
       write,
       new RestartLoop(this.#spec.settings.restart, this.host),
-      this.#cancelled.promise,
+      this.#endRequest.cancelled,
       (message) => this.warn(message),
     );
 
@@ -383,65 +371,46 @@ export class Supervisor implements AttemptContext {
       },
       cleanUp: async () => {
         await last.cleanUp();
-        if (last.end.kind === "halted" && this.#savepoints.hasLast(this.#history))
-          this.#requestedEnd ??= "stop";
+        if (last.end.kind === "halted" && this.#savepoints.hasLast(this.#history)) this.#endRequest.stop();
       },
-      isOver: () => this.#isFinished || this.#requestedEnd !== undefined,
-      interrupted: this.#interrupted.promise,
-      onFailure: (notice) =>
-        this.notify({ kind: "failure", ...notice, isStopping: this.#requestedEnd !== undefined }),
+      isOver: () => this.#isFinished || this.#endRequest.isMade,
+      interrupted: this.#endRequest.interrupted,
+      onFailure: (notice) => this.notify({ kind: "failure", ...notice, isStopping: this.#endRequest.isMade }),
       onRestart: () => this.#counts.restarts++,
     });
     if (this.#isFinished) return { status: "finished", failure: undefined };
     if (failure) return { status: "failed", failure };
-    return this.#requestedEnding();
+    return this.#endRequest.ending;
   }
 
-  #requestedEnding(): Ending {
-    return { status: this.#requestedEnd === "stop" ? "stopped" : "cancelled", failure: undefined };
-  }
-
-  /** Leaves the folder so that the next run does what the ending says. A stop that cannot be stored is a failure. */
-  async #wrapUp(ending: Ending): Promise<Ending> {
-    const store = async () => {
-      if (ending.status !== "failed") await this.onOpen();
-      if (this.#takeOver) return;
-      await this.#client.releaseFeeds();
-      if (ending.status === "finished") return;
-      await this.#history.settle();
-      this.#calls.onDurable(this.#history.latest.checkpointId);
-      await this.#deliveries.sendCollected();
-      await this.#deliveries.record();
+  async #end(ending: Ending): Promise<Outcome> {
+    const history = this.#history;
+    const run: EndingRun = {
+      host: this.host,
+      client: this.#client,
+      history,
+      calls: this.#calls,
+      deliveries: this.#deliveries,
+      request: this.#endRequest,
+      persist: this.#persist,
+      timeoutMs: this.#spec.settings.checkpoint.timeoutMs,
+      hasFolder: () => !this.#takeOver,
+      takeFolder: () => this.onOpen(),
+      warn: (message) => this.warn(message),
     };
-    const taken = Promise.race([this.#deliveries.close(), this.#cancelled.promise]);
-    if (ending.status === "stopped") await within(this.host, this.#spec.settings.checkpoint.timeoutMs, taken);
-    try {
-      await (ending.status === "stopped" ? this.#persist(store) : store());
-    } catch (error) {
-      this.warn(`The job's end was not stored, so running it again may repeat output: ${messageOf(error)}`);
-      if (ending.status === "stopped") return { status: "failed", failure: { error: toErrorData(error) } };
-    }
-    return ending;
-  }
-
-  /**
-   * The next run of a finished job starts afresh, and that of any other has nothing left to do. So this comes
-   * last, after the program has reported the end: a process that is killed meanwhile repeats nothing.
-   */
-  async #markFinished(outcome: Outcome): Promise<Outcome> {
+    const stored = await storeEnding(run, ending);
+    await this.#savepoints.writeLast(history);
+    const {
+      skipped,
+      deadLetters: { total: count },
+    } = history.latest;
+    const deadLetters = { count, location: history.store.storage.locate(DEAD_LETTER_FOLDER) };
+    const outcome = { deadLetters, ...(skipped && { skipped }), ...stored, ...this.#counts };
+    if (stored.status !== "finished") return outcome;
     await Promise.all([this.#client.finishing(outcome), this.pool.close()]);
     await this.close();
     this.injector?.finish();
-    try {
-      await this.#persist(() => this.#history.publish({ ...this.#history.latest, finished: true }));
-      return outcome;
-    } catch (error) {
-      if (this.#requestedEnd === "cancel") return { ...outcome, status: "cancelled" };
-      const unmarked = new Error(
-        `All output is committed, but the run may not be marked as finished: ${messageOf(error)}`,
-      );
-      return { ...outcome, status: "failed", failure: { error: toErrorData(unmarked) } };
-    }
+    return { ...outcome, ...(await markFinished(run)) };
   }
 
   async #runAttempt(): Promise<{ end: AttemptEnd; cleanUp(): Promise<void> }> {
@@ -452,7 +421,7 @@ export class Supervisor implements AttemptContext {
     } catch (error) {
       return unstarted({ kind: "failed", failure: { error: toErrorData(error) } });
     }
-    if (this.#requestedEnd === "cancel") return unstarted({ kind: "cancelled" });
+    if (this.#endRequest.status === "cancelled") return unstarted({ kind: "cancelled" });
     const rescale = this.#rescale;
     const parallelism = rescale?.parallelism ?? this.injector?.takeParallelism() ?? this.#parallelism;
     if (this.injector) this.injector.attempt = this.#attempts;
@@ -469,7 +438,7 @@ export class Supervisor implements AttemptContext {
     this.#attemptChanged.notify();
     if (this.#savepoints.isLastWanted) attempt.send({ kind: "halt-at-savepoint-wanted" });
     if (this.#savepoints.isWanted) attempt.send({ kind: "savepoint-wanted" });
-    if (this.#requestedEnd === "stop") attempt.stop();
+    if (this.#endRequest.status === "stopped") attempt.stop();
     const onRunning = () => {
       const { restartsLeft } = this.#loop;
       this.notify({ kind: "running", attempt: attempt.number, parallelism, restartsLeft });
@@ -501,10 +470,10 @@ export class Supervisor implements AttemptContext {
     return {
       report: async (attempt, report) => current(attempt)?.onReport(report),
       output: (output) => this.#client.output(output),
-      writeBlob: async (attempt, checkpointId, bytes) => {
+      writeBlob: async (attempt, checkpointId, bytes, crc32) => {
         const drafts = current(attempt)?.drafts;
         if (!drafts) throw signalError("RESTARTING", "The attempt is over.");
-        return drafts.write(checkpointId, bytes, () => this.host.release?.(bytes));
+        return drafts.write(checkpointId, bytes, crc32, () => this.host.release?.(bytes));
       },
       linkFile: async (attempt, ...file) => current(attempt)?.drafts.link(...file),
       readBlob: (ref) => this.#history.source.read(ref),

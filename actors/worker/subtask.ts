@@ -1,3 +1,4 @@
+import { crc32 } from "node:zlib";
 import type { Work } from "../../src/base/backpressure.ts";
 import { deferred } from "../../src/base/deferred.ts";
 import { STAGE } from "../../src/checkpoint/ending.ts";
@@ -410,7 +411,9 @@ export class Subtask implements Runnable, StepOwner {
   async #snapshot({ checkpointId, portable }: Barrier): Promise<void> {
     const { supervisor, deployment, output } = this.thread;
     const write = (bytes: Uint8Array) =>
-      supervisor.writeBlob(deployment.attempt, checkpointId, bytes).finally(() => this.#progress.onWritten());
+      supervisor
+        .writeBlob(deployment.attempt, checkpointId, bytes, crc32(bytes))
+        .finally(() => this.#progress.onWritten());
     const link = (path: string, length: number) =>
       supervisor
         .linkFile(deployment.attempt, checkpointId, path, length)

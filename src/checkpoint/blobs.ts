@@ -29,10 +29,10 @@ export class BlobWriter {
    * Waits only to bound memory. `bytes` must not change afterwards. Failures are left to `flush`.
    * `onWritten` is called for a large blob, once its bytes are no longer needed.
    */
-  async add(bytes: Uint8Array, onWritten?: () => void): Promise<BlobRef> {
+  async add(bytes: Uint8Array, checksum = crc32(bytes), onWritten?: () => void): Promise<BlobRef> {
     const { file, offset } =
       bytes.length >= OWN_FILE_BYTES ? this.#addAlone(bytes, onWritten) : this.#addToPack(bytes);
-    const ref = { file, offset, length: bytes.length, crc32: crc32(bytes) };
+    const ref = { file, offset, length: bytes.length, crc32: checksum };
     while (this.#writingBytes > this.#maxWritingBytes) await Promise.race(this.#writing);
     return ref;
   }

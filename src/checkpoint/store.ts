@@ -121,7 +121,7 @@ export class CheckpointStore {
       if (moved.has(placeOf(ref))) continue;
       // A small view would keep its whole read in memory until the pack is written.
       const compact = bytes.length < bytes.buffer.byteLength ? new Uint8Array(bytes) : bytes;
-      moved.set(placeOf(ref), await writer.add(compact));
+      moved.set(placeOf(ref), await writer.add(compact, ref.crc32));
     }
     await writer.flush();
     const copy = mapBlobs(original, (ref) => ({ ...(moved.get(placeOf(ref)) as BlobRef) }));

@@ -92,12 +92,13 @@ function supervisorOf({ link, attempt, store, host }: WorkerParts): SupervisorAp
       else queueMicrotask(() => attempt.isOver || attempt.onReport(report));
     },
     output: (output) => host.output(output),
-    async writeBlob(_, checkpointId, bytes) {
+    async writeBlob(_, checkpointId, bytes, crc32) {
       if (attempt.isOver) throw new WeirflowError("RESTARTING", "The attempt is over.");
       // Between threads, bytes that share their buffer are copied, and their writer may count on that.
       return attempt.drafts.write(
         checkpointId,
         bytes.length < bytes.buffer.byteLength ? new Uint8Array(bytes) : bytes,
+        crc32,
       );
     },
     linkFile: async (_, ...file) => (attempt.isOver ? undefined : attempt.drafts.link(...file)),

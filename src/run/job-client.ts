@@ -72,7 +72,9 @@ export class JobClient implements Client {
     return this.#job.secret?.(name);
   }
 
+  /** The job is ending, perhaps at a savepoint, which is only certain once the supervisor has that folder. */
   releaseFeeds(): Promise<void> {
+    this.results.stopWaitingForReaders();
     return this.feeds.release();
   }
 

@@ -216,3 +216,14 @@ test("a stop after the reader has left leaves the other records to the next run"
   }
   expect(new Set(taken).size).toBe(50);
 });
+
+test("so does a stop at a savepoint, to the run that starts from it", async () => {
+  const options = { args: { streamed: true }, parallelism: 1 };
+  const taken = [];
+  const first = start(JOB, options);
+  for await (const record of first.results("out")) if (taken.push(record) === 3) break;
+  const from = await first.savepoint(tempDir(), { stop: true });
+  expect((await first.result).status).toBe("stopped");
+  for await (const record of start(JOB, { ...options, from }).results("out")) taken.push(record);
+  expect(inOrder(taken)).toEqual(expected(1000));
+});

@@ -15,6 +15,7 @@ const ROOTS = {
   worker: "dist/actors/threads/worker-entry.js",
   supervisor: "dist/actors/threads/supervisor-entry.js",
   files: "dist/src/connectors/files/index.js",
+  sql: "dist/src/sql/query.js",
   command: "dist/src/cli/main.js",
 };
 

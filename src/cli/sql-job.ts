@@ -6,12 +6,15 @@ import { toHost } from "../connectors/host/to-host.ts";
 import { fromArray } from "../connectors/memory/from-array.ts";
 import { defineJob } from "../launch/define-job.ts";
 import { parseTime } from "../sql/expressions/values/timestamp.ts";
-import { type Columns, columnsUsed, type QueryTable, table } from "../sql/index.ts";
-import { queryTable } from "../sql/sql.ts";
+import { columnsUsedBy, queryTable } from "../sql/query.ts";
+import type { QueryTable } from "../sql/query-table.ts";
+import { type Columns, definitionOf, Table } from "../sql/table.ts";
 import type { FileColumnType, FileTable } from "./sql-tables.ts";
 
 export interface QueryArgs {
   text: string;
+  /** Its syntax tree as JSON, so that only one thread loads the parser. */
+  tree: string;
   tables: FileTable[];
   follow: boolean;
 }
@@ -59,6 +62,10 @@ function records(
   return parsing(rows, "json", JSON.parse);
 }
 
+function tableOf(stream: unknown, columns: Columns): Table {
+  return new Table(definitionOf(stream, "rows", columns, "table.ofRows"));
+}
+
 /** No code reads these columns by name, so `select max(a), max(b)` needs no aliases. */
 function numbered(name: string, taken: readonly string[]): string {
   let number = 2;
@@ -67,18 +74,21 @@ function numbered(name: string, taken: readonly string[]): string {
 }
 
 /** Its sink gets the rows, or the changes if it follows the files. */
-export function buildQuery(flow: Flow, { text, tables, follow }: QueryArgs): QueryTable {
+export function buildQuery(flow: Flow, { text, tree, tables, follow }: QueryArgs): QueryTable {
+  const statement = { text, parse: () => JSON.parse(tree) };
   const used = new Map(
-    Object.entries(columnsUsed(text, Object.fromEntries(tables.map((file) => [file.name, declared(file)])))),
+    Object.entries(
+      columnsUsedBy(statement, Object.fromEntries(tables.map((file) => [file.name, declared(file)]))),
+    ),
   );
   const inputs = tables.flatMap((file) => {
     const columns = used.get(file.name);
-    return columns ? [[file.name, table.ofRows(records(flow, file, columns, follow), declared(file))]] : [];
+    return columns ? [[file.name, tableOf(records(flow, file, columns, follow), declared(file))]] : [];
   });
   // A query of constants still needs a source to run on.
   if (inputs.length === 0)
-    inputs.push(["", table.ofRows(flow.from("nothing", fromArray([])), { none: "string" })]);
-  const result = queryTable<Fields>("query", text, Object.fromEntries(inputs), {}, numbered);
+    inputs.push(["", tableOf(flow.from("nothing", fromArray([])), { none: "string" })]);
+  const result = queryTable<Fields>("query", statement, Object.fromEntries(inputs), {}, numbered);
   const output: Stream<unknown> = follow ? result.changes() : result.rows();
   output.to("query:output", toHost());
   return result;

@@ -8,7 +8,9 @@ import { badOption } from "../base/options.ts";
 import type { CsvOptions } from "../connectors/files/readers.ts";
 import type { Change } from "../contracts/table.ts";
 import { startOnThreads } from "../run/start-job.ts";
-import type { QueryTable } from "../sql/index.ts";
+import { parse, parserLoading } from "../sql/parse.ts";
+import { showingPlace } from "../sql/query-error.ts";
+import type { QueryTable } from "../sql/query-table.ts";
 import { writeLines } from "./output.ts";
 import job, { buildQuery, type QueryArgs } from "./sql-job.ts";
 import { csvLines, jsonArray, jsonLines, showLive, textTable } from "./sql-output.ts";
@@ -81,8 +83,11 @@ export async function runQuery(text: string, flags: SqlFlags): Promise<void> {
   if (follow && format === "json")
     throw badOption("With --follow a JSON array would never end. Use --format jsonl.");
   const folder = scratchFolder();
-  const args: QueryArgs = { text, tables: await inspectTables(flags, folder), follow };
-  for (const note of strayNotes(args.tables, text)) console.error(note);
+  const tables = await inspectTables(flags, folder);
+  for (const note of strayNotes(tables, text)) console.error(note);
+  await parserLoading;
+  const tree = showingPlace("The query", text, () => JSON.stringify(parse(text)));
+  const args: QueryArgs = { text, tree, tables, follow };
   let result!: QueryTable;
   buildGraph({ ...job, build: (flow) => (result = buildQuery(flow, args)) }, args);
   const handle = startOnThreads(

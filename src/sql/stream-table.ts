@@ -1,14 +1,10 @@
-import { Pipe, type Stream } from "../api/stream.ts";
+import type { Stream } from "../api/stream.ts";
 import { misuse } from "../base/misuse.ts";
 import { checkChoice, checkOptionNames } from "../base/options.ts";
 import type { Change, InputChange, TableSink } from "../contracts/table.ts";
-import { ancestors, type Tap } from "../plan/graph.ts";
-import { shown } from "./operators/records.ts";
-import { unknownProperties } from "./plan/properties.ts";
-import type { TableDefinition } from "./plan/table-definition.ts";
 import type { MirrorOptions, QueryTable } from "./query-table.ts";
 import { sql } from "./sql.ts";
-import { type Columns, columnsFrom, keyIn, Table } from "./table.ts";
+import { type Columns, definitionOf, keyIn, sourcesOf, Table } from "./table.ts";
 
 export interface RowsOptions<Name> {
   /** The column that holds the stream's event time, or `false` if none does. Default: the one that a query uses as a time. */
@@ -64,37 +60,6 @@ export class StreamTable<Row> extends Table {
   }
 }
 
-function sourcesOf(taps: readonly Tap[]): string {
-  return [...ancestors(taps)]
-    .flatMap(({ id, source }) => (source ? id : []))
-    .sort()
-    .join("+");
-}
-
-function tableOf(
-  stream: unknown,
-  records: "rows" | "changes",
-  given: Columns,
-  owner: string,
-): TableDefinition {
-  if (!(stream instanceof Pipe)) throw misuse(`${owner} takes a stream first, not ${shown(stream)}.`);
-  const columns = columnsFrom(given, owner);
-  const isRows = records === "rows";
-  const notNull = new Set(columns.flatMap(({ declared }, at) => (declared?.endsWith("?") ? [] : at)));
-  const properties = { ...unknownProperties(isRows), notNull };
-  const { graph, taps } = stream;
-  return {
-    graph,
-    taps,
-    records,
-    columns,
-    properties,
-    growsForEver: isRows,
-    fingerprint: () => `${records} of ${sourcesOf(taps)}`,
-    readers: [],
-  };
-}
-
 export const table = {
   /** A table that has each record of the stream as a row. */
   ofRows<const C extends Columns>(
@@ -102,7 +67,7 @@ export const table = {
     columns: C,
     options: RowsOptions<keyof C> = {},
   ): StreamTable<RowOf<C>> {
-    const definition = tableOf(stream, "rows", columns, "table.ofRows");
+    const definition = definitionOf(stream, "rows", columns, "table.ofRows");
     checkOptionNames(options, ["time"], "table.ofRows");
     const { time } = options;
     const dates = definition.columns.filter(({ type }) => type === "timestamp");
@@ -124,7 +89,7 @@ export const table = {
     columns: C,
     options: ChangesOptions<keyof C>,
   ): StreamTable<RowOf<C>> {
-    const definition = tableOf(stream, "changes", columns, "table.ofChanges");
+    const definition = definitionOf(stream, "changes", columns, "table.ofChanges");
     checkOptionNames(options ?? {}, ["key"], "table.ofChanges");
     if (!Array.isArray(options?.key) || options.key.length === 0)
       throw misuse('table.ofChanges needs the columns that tell its rows apart, as in { key: ["id"] }.');

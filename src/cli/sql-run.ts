@@ -2,11 +2,13 @@ import { createWriteStream, mkdtempSync, rmSync } from "node:fs";
 import { constants, tmpdir } from "node:os";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { buildGraph } from "../api/job.ts";
+import { buildGraph, type JobDefinition } from "../api/job.ts";
+import { deferred } from "../base/deferred.ts";
 import { messageOf, WeirflowError } from "../base/errors.ts";
 import { badOption } from "../base/options.ts";
 import type { CsvOptions } from "../connectors/files/readers.ts";
 import type { Change } from "../contracts/table.ts";
+import type { RunOptions } from "../run/prepare.ts";
 import { startOnThreads } from "../run/start-job.ts";
 import { parse, parserLoading } from "../sql/parse.ts";
 import { showingPlace } from "../sql/query-error.ts";
@@ -83,25 +85,27 @@ export async function runQuery(text: string, flags: SqlFlags): Promise<void> {
   if (follow && format === "json")
     throw badOption("With --follow a JSON array would never end. Use --format jsonl.");
   const folder = scratchFolder();
-  const tables = await inspectTables(flags, folder);
-  for (const note of strayNotes(tables, text)) console.error(note);
-  await parserLoading;
-  const tree = showingPlace("The query", text, () => JSON.stringify(parse(text)));
-  const args: QueryArgs = { text, tree, tables, follow };
-  let result!: QueryTable;
-  buildGraph({ ...job, build: (flow) => (result = buildQuery(flow, args)) }, args);
-  const handle = startOnThreads(
-    new URL("./sql-job.js", import.meta.url),
-    {
-      args,
-      parallelism,
-      // Nothing is resumed, so a checkpoint serves only to let results out.
-      checkpoint: { dir: join(folder, "checkpoints"), every: follow ? "250ms" : "1h", retain: 1 },
-      restart: { strategy: "none" },
-      log: ({ level, message }) => level === "warn" && console.error(message),
-    },
-    { known: job },
-  );
+  const options: RunOptions = {
+    parallelism,
+    // Nothing is resumed, so a checkpoint serves only to let results out.
+    checkpoint: { dir: join(folder, "checkpoints"), every: follow ? "250ms" : "1h", retain: 1 },
+    restart: { strategy: "none" },
+    log: ({ level, message }) => level === "warn" && console.error(message),
+  };
+  const planned = deferred<QueryTable>();
+  /** Runs while the threads boot. The arguments are read only once it has given the job. */
+  const plan = async (): Promise<JobDefinition> => {
+    const tables = await inspectTables(flags, folder);
+    for (const note of strayNotes(tables, text)) console.error(note);
+    await parserLoading;
+    const tree = showingPlace("The query", text, () => JSON.stringify(parse(text)));
+    const args: QueryArgs = { text, tree, tables, follow };
+    buildGraph({ ...job, build: (flow) => planned.resolve(buildQuery(flow, args)) }, args);
+    options.args = args;
+    return job;
+  };
+  const handle = startOnThreads(new URL("./sql-job.js", import.meta.url), options, { known: plan });
+  const result = await Promise.race([planned.promise, handle.result.then(() => planned.promise)]);
   try {
     await Promise.all([
       handle.result,

@@ -28,8 +28,8 @@ function print(text: string): Promise<void> {
 }
 
 export interface Start {
-  /** Spares loading a module that is the caller itself. */
-  known?: JobDefinition;
+  /** Spares loading a module that is the caller itself. A function is called while the threads boot. */
+  known?: JobDefinition | (() => Promise<JobDefinition>);
   listen?: Launcher["listen"];
   rewrite?: JobModule["rewrite"];
 }

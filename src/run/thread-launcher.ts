@@ -63,7 +63,7 @@ export async function launchOnThreads(
     );
   });
   const inWorkers = thread.api.warmUp(earlyThreads);
-  const here = known ?? loadJob(jobModule, "program");
+  const here = typeof known === "function" ? known() : (known ?? loadJob(jobModule, "program"));
   return {
     control: thread.api,
     // A module that starts its own job never finishes loading here; the workers say why.

@@ -6,7 +6,11 @@ import { buildGraph } from "#src/api/job";
 import job, { buildQuery } from "#src/cli/sql-job";
 import { csvLines, jsonArray, jsonLines, showLive, textTable } from "#src/cli/sql-output";
 import { inspectTable, setType, splitTableFlag, strayNotes } from "#src/cli/sql-tables";
+import { parse, parserLoading } from "#src/sql/parse";
 import { tempDir, weirflow } from "../support/jobs.ts";
+
+await parserLoading;
+const parsed = (text) => ({ text, tree: JSON.stringify(parse(text)) });
 
 const FLIGHTS = `Origin,delay,seats,at,note
 JFK,10.5,100,2024-03-01T10:00:00Z,"late, again"
@@ -140,7 +144,10 @@ test("a followed result stays on the screen in the query's order", async () => {
   ];
   const text = "select note, count(*) from flights group by 1 order by 2 desc";
   let result: unknown;
-  buildGraph({ ...job, build: (flow) => (result = buildQuery(flow, { text, tables, follow: true })) }, {});
+  buildGraph(
+    { ...job, build: (flow) => (result = buildQuery(flow, { ...parsed(text), tables, follow: true })) },
+    {},
+  );
   const write = vi.spyOn(process.stdout, "write").mockReturnValue(true);
   onTestFinished(() => write.mockRestore());
   const row = (note, count) => ({ note, count });
@@ -174,6 +181,12 @@ test("result columns of one name are numbered", async () => {
     follow: false,
   };
   let columns: unknown;
-  buildGraph({ ...job, build: (flow) => (columns = buildQuery(flow, args).schema.columns) }, args);
+  buildGraph(
+    {
+      ...job,
+      build: (flow) => (columns = buildQuery(flow, { ...args, ...parsed(args.text) }).schema.columns),
+    },
+    args,
+  );
   expect(columns).toEqual(["max", "max_3", "max_4", "max_2"]);
 });

@@ -70,11 +70,14 @@ export class BlockRun implements BlockOwner {
 
   /** Works on up to `limit` records. */
   read(limit: number): void {
-    this.#guard(() => {
-      const reader = this.#reader as BlockReader<unknown, unknown>;
+    const reader = this.#reader as BlockReader<unknown, unknown>;
+    if (this.failure) return;
+    try {
       if (this.held > 0) this.chain.steps.findLast((step) => step.resume());
       else if (!this.#pump(reader, limit)) this.#onFilled(reader.fill());
-    });
+    } catch (error) {
+      this.chain.steps[0].fail(error);
+    }
   }
 
   /** Lets the owner break off here, unless it could just before. */

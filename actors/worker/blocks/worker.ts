@@ -14,6 +14,12 @@ const TURN_MS = 1;
 /** A block counts as folded if at most one record in this many was not. */
 const FOLDED_FROM = 8;
 
+interface BlockInHand extends BlockCost {
+  sentAtMs: number;
+  /** Above 0 if too few of its records were folded. */
+  unfolded: number;
+}
+
 /**
  * Reads blocks for its own subtask and, once that has nothing left to read, for the source's others. It serves
  * one owner at a time, so a block that is first in its owner's order never waits behind another's. It runs beside
@@ -38,7 +44,7 @@ export class BlockWorker {
   #untaken = 0;
   #pieceCost = 1;
   #run: BlockRun | undefined;
-  #current: (BlockCost & { sentAtMs: number; unfolded: number }) | undefined;
+  #current: BlockInHand | undefined;
 
   constructor(
     host: StepOwner,
@@ -110,47 +116,47 @@ export class BlockWorker {
 
   /** Reads a stride of records, and sends a piece if one is due. Returns the time. */
   #work(run: BlockRun, before: number): number {
-    const [{ block, blockId, foldsWindows, keepsFolds }] = this.#blocks;
-    const owner = this.#owner as number;
-    if (!this.#current) run.begin(block, owner, foldsWindows);
-    this.#current ??= {
-      busyMs: 0,
-      fullPieces: 0,
-      chainedBytes: 0,
-      isFolded: false,
-      sentAtMs: 0,
-      unfolded: 0,
-    };
-    const current = this.#current;
+    const current = this.#current ?? this.#beginBlock(run);
     if (!run.isAtEnd) run.read(Math.min(this.#stride.records, this.#pieceCost));
     const now = this.#host.thread.host.elapsed();
     this.#stride.took(before, now);
     current.busyMs += now - before;
+    const isDue =
+      run.isAtEnd ||
+      run.failure !== undefined ||
+      run.chain.cost >= this.#pieceCost ||
+      // The owner holds barriers up from the middle of a record to its end.
+      (this.#isInRecord && run.held === 0) ||
+      current.busyMs - current.sentAtMs >= LONGEST_PIECE_MS;
+    if (isDue) this.#sendPiece(run, current);
+    else run.addStop();
+    return now;
+  }
 
+  #beginBlock(run: BlockRun): BlockInHand {
+    const [{ block, foldsWindows }] = this.#blocks;
+    run.begin(block, this.#owner as number, foldsWindows);
+    this.#current = { busyMs: 0, fullPieces: 0, chainedBytes: 0, isFolded: false, sentAtMs: 0, unfolded: 0 };
+    return this.#current;
+  }
+
+  #sendPiece(run: BlockRun, current: BlockInHand): void {
+    const [{ blockId, keepsFolds }] = this.#blocks;
     const { cost } = run.chain;
-    const isFull = cost >= this.#pieceCost;
     const isLast = run.isAtEnd || run.failure !== undefined;
-    // The owner holds barriers up from the middle of a record to its end.
-    const endsRecord = this.#isInRecord && run.held === 0;
-    if (!isFull && !isLast && !endsRecord && current.busyMs - current.sentAtMs < LONGEST_PIECE_MS) {
-      run.addStop();
-      return now;
-    }
     this.#isInRecord = run.held > 0 && !isLast;
     current.sentAtMs = current.busyMs;
-    if (isFull) current.fullPieces++;
-    const letters = run.deadLetters.length;
+    if (cost >= this.#pieceCost) current.fullPieces++;
     const piece = run.take(keepsFolds);
     const [[, records]] = piece.counts;
-    current.unfolded += FOLDED_FROM * (cost + letters) - records;
+    current.unfolded += FOLDED_FROM * (cost + piece.deadLetterCount) - records;
     current.isFolded = run.chain.canKeepFolds && current.unfolded <= 0 && !piece.failure;
     this.#hasKept = keepsFolds;
     for (const { bytes } of piece.chained.flatMap(({ columns }) => columns)) current.chainedBytes += bytes;
     const last = isLast || piece.failure ? current : undefined;
     this.#untaken++;
-    this.#send(owner, { kind: "piece", blockId, last, ...piece });
+    this.#send(this.#owner as number, { kind: "piece", blockId, last, ...piece });
     if (last) this.#endBlock(run);
-    return now;
   }
 
   #endBlock(run: BlockRun): void {

@@ -2,7 +2,6 @@
 // and run sooner, and bundles the dashboard's page.
 import { readFileSync } from "node:fs";
 import { dirname, isAbsolute, relative, resolve } from "node:path";
-import { assemble } from "./build/assemble.js";
 import { captureFactories } from "./build/capture-factories.js";
 
 const PAGE = "src/dashboard/page";
@@ -56,7 +55,6 @@ const startUp = {
   },
   plugins: [
     { name: "capture-factories", buildStart: () => captureFactories("dist") },
-    { name: "assemble", buildStart: () => assemble("src/formats/scan.wat", "dist/src/formats/scan.wasm") },
     {
       name: "keep-module-files",
       // What is loaded on use stays as tsc wrote it.

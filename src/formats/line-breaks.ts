@@ -1,7 +1,7 @@
-import { MOST_SCANNED_BYTES, sharedScan } from "./scan.ts";
-
 export const LF = 10;
 export const CR = 13;
+/** Few enough words for a byte to count them. */
+const RUN_BYTES = 1016;
 
 /** A place between two records: how many bytes and lines lie before it. */
 export interface Boundary {
@@ -30,17 +30,40 @@ export function lastLineBoundary(bytes: Buffer): Boundary {
 }
 
 export function countLineBreaks(bytes: Buffer): number {
-  const scan = sharedScan();
-  let breaks = 0;
-  if (!scan) {
-    for (let at = 0; at < bytes.length; at++)
-      if (bytes[at] === LF || (bytes[at] === CR && bytes[at + 1] !== LF)) breaks++;
-    return breaks;
+  const words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  const count = bytes.includes(CR) ? countBreaksInWords : countLfsInWords;
+  let [breaks, at] = [0, 0];
+  for (; at + RUN_BYTES < bytes.length; at += RUN_BYTES) {
+    const sums = count(words, at);
+    breaks += (sums & 255) + ((sums >> 8) & 255) + ((sums >> 16) & 255) + (sums >>> 24);
   }
-  for (let from = 0, to = 0; from < bytes.length; from = to) {
-    to = Math.min(from + MOST_SCANNED_BYTES, bytes.length);
-    if (to < bytes.length && bytes[to - 1] === CR && bytes[to] === LF) to--;
-    breaks += scan.loops.countLineBreaks(scan.load(bytes, from, to));
-  }
+  for (; at < bytes.length; at++)
+    if (bytes[at] === LF || (bytes[at] === CR && bytes[at + 1] !== LF)) breaks++;
   return breaks;
+}
+
+/** Of a run of bytes. Each byte of the result counts for that byte of the words. */
+function countLfsInWords(words: DataView, from: number): number {
+  let sums = 0;
+  for (let at = from; at < from + RUN_BYTES; at += 8) {
+    const first = zeroBytes(words.getInt32(at, true) ^ 0x0a0a0a0a);
+    sums = (sums + first + zeroBytes(words.getInt32(at + 4, true) ^ 0x0a0a0a0a)) | 0;
+  }
+  return sums;
+}
+
+/** The same, with each CR that no LF follows. */
+function countBreaksInWords(words: DataView, from: number): number {
+  let sums = 0;
+  for (let at = from; at < from + RUN_BYTES; at += 4) {
+    const word = words.getInt32(at, true);
+    const loneCrs = zeroBytes(word ^ 0x0d0d0d0d) & ~zeroBytes(words.getInt32(at + 1, true) ^ 0x0a0a0a0a);
+    sums = (sums + (zeroBytes(word ^ 0x0a0a0a0a) | loneCrs)) | 0;
+  }
+  return sums;
+}
+
+/** 1 in each byte that is 0 in the word, and 0 in the others. */
+function zeroBytes(word: number): number {
+  return (~(((word & 0x7f7f7f7f) + 0x7f7f7f7f) | word) >>> 7) & 0x01010101;
 }

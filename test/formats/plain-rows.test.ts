@@ -6,7 +6,6 @@ import { csvFormat } from "#src/formats/csv/read";
 import { RecordDecoder } from "#src/formats/decoder";
 import { Cursor } from "#src/formats/format";
 import { countLineBreaks } from "#src/formats/line-breaks";
-import { sharedScan } from "#src/formats/scan";
 
 const dialect = { delimiter: ",", padded: false, names: ["a", "b", "c"], decimal: "." };
 
@@ -59,17 +58,13 @@ const row = fc
   .map(([cells, end]) => cells.join() + end);
 const rows = fc.array(row, { maxLength: 30, size: "max" }).map((lines) => lines.join(""));
 
-test("the SIMD loops load", () => {
-  expect(sharedScan()).toBeDefined();
-});
-
 test.each([
   [{ escape: '"' }, ","],
   [{ escape: '"', columns: { a: "number?", b: "string?", c: "number?", d: "string?" } }, ","],
   [{ escape: "\\", columns: { c: "number" }, otherColumns: "drop" }, ","],
   [{ quote: false, columns: { b: "bigint?", a: "number?" }, nulls: ["1"] }, ","],
   [{ columns: { b: "number?" } }, "\t"],
-])("rows found in runs are those found one by one: %j", (options, delimiter) => {
+])("compiled code reads rows as the scanner does: %j", (options, delimiter) => {
   fc.assert(
     fc.property(rows, (sample) => {
       const text = sample.replaceAll(",", delimiter);
@@ -100,19 +95,7 @@ test("a block ends where a reader's row does, however the rows quote", () => {
   );
 });
 
-test("inputs that share a parser may take turns, and have more strings than its table holds", () => {
-  const format = csvFormat({});
-  const expected = ["p", "q"].map((name) =>
-    Array.from({ length: 20_000 }, (_, n) => `${name}${n},${name}${n % 7},${n % 2 ? "long".repeat(9) : ""}`),
-  );
-  const inputs = expected.map((lines) => decoderOf(format, `${lines.join("\n")}\n`));
-  for (let turn = 0; turn < 400; turn++) for (let n = 0; n <= 100; n++) inputs[turn % 2].step();
-  expect(inputs.map(({ seen }) => seen.map(([record]) => Object.values(record).join()).join("\n"))).toEqual(
-    expected.map((lines) => lines.join("\n")),
-  );
-});
-
 test("a CRLF counts once wherever it lies", () => {
-  for (let at = 65_533; at < 65_538; at++)
+  for (let at = 1008; at < 1020; at++)
     expect(countLineBreaks(Buffer.from(`${"x".repeat(at)}\r\n\r\r\ny\n`))).toBe(4);
 });

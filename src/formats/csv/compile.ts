@@ -1,10 +1,11 @@
 import { generatesCode } from "../../base/specialize.ts";
 import type { Cursor } from "../format.ts";
+import { POWERS_OF_TEN } from "../numbers.ts";
 import { propertySource } from "../object-source.ts";
 import type { CsvDialect, CsvReading } from "./dialect.ts";
-import { type Field, readField } from "./fields.ts";
-import { PlainRows } from "./plain-rows.ts";
-import type { CsvScanner } from "./scanner.ts";
+import { type Field, hasValueAsNull, plainMark, readField } from "./fields.ts";
+import { type CsvScanner, quotingBytes } from "./scanner.ts";
+import { columnNames } from "./splitter.ts";
 
 export type CsvRecord = Record<string, unknown>;
 
@@ -15,7 +16,7 @@ export type RowBuilder = (row: CsvScanner, cursor: Cursor) => CsvRecord;
 export type PlainRowParser = (cursor: Cursor) => CsvRecord | undefined;
 
 /** V8 does not optimise a function past a certain size. */
-const MOST_PLAIN_FIELDS = 256;
+const MOST_PLAIN_FIELDS = 64;
 const MOST_BUILT_FIELDS = 1000;
 
 /** One object literal, so that each row is made in its final shape at once. */
@@ -32,27 +33,82 @@ export function compileBuilder(fields: readonly Field[]): RowBuilder {
   return new Function("fields", "readField", `return (row, cursor) => (${record})`)(fields, readField);
 }
 
-/** Undefined where only `RowSplitter` can read the rows. */
+/**
+ * A plain row is one line with the header's number of cells, no escapes, and a first cell that is not
+ * blank. Code compiled for one header finds its cells and reads their numbers in a single pass, and
+ * only counts the cells that no field uses.
+ */
 export function compilePlainRow(
   fields: readonly Field[],
   dialect: CsvDialect,
   options: CsvReading,
 ): PlainRowParser | undefined {
-  const rows =
-    generatesCode() && fields.length <= MOST_PLAIN_FIELDS && PlainRows.of(fields, dialect, options);
-  if (!rows) return undefined;
-  const record = recordSource(fields, (_, n) => {
-    const { numbersAt, idsAt } = rows.columns[n];
-    const read = `column${n}.read(cursor, row)`;
-    if (numbersAt) return `(value = floats[${numbersAt / 8} + row]) === value ? value : ${read}`;
-    return idsAt ? `values${n}[ints[${idsAt / 4} + row]] ?? ${read}` : read;
+  const delimiter = dialect.delimiter.charCodeAt(0);
+  if (!generatesCode() || fields.length > MOST_PLAIN_FIELDS) return undefined;
+  if (dialect.padded || delimiter > 127 || /[\d-]/.test(dialect.delimiter)) return undefined;
+  const { quote, escaper } = quotingBytes(dialect);
+  const mark = plainMark(dialect) === delimiter ? -1 : plainMark(dialect);
+  const isInline = (field: Field): boolean => field.type === "number" && !hasValueAsNull(options);
+
+  // An LF is known to follow, so no loop needs to look for the end of the bytes.
+  const cell = (start: string, end: string, number = ""): string => `
+    if ((char = bytes[at]) === ${quote}) {
+      ${start} ++at;
+      while ((char = bytes[at]) !== ${quote}) { if (char <= 13 || char === ${escaper}) return; at++; }
+      ${end} at; char = bytes[++at];
+    } else {
+      ${start} at; ${number}
+      while (char !== ${delimiter} && (char > 13 || (char !== 10 && char !== 13))) char = bytes[++at];
+      ${end} at;
+    }`;
+  // Up to 15 digits and a power of ten are both exact, so their quotient is rounded correctly.
+  const number = (index: number): string => `
+    const negative = char === 45;
+    if (negative) char = bytes[++at];
+    const first = at;
+    let value = 0;
+    while (char >= 48 && char <= 57) { value = value * 10 + (char - 48); char = bytes[++at]; }
+    if (at > first && char === ${mark}) {
+      const point = ++at;
+      while ((char = bytes[at]) >= 48 && char <= 57) { value = value * 10 + (char - 48); at++; }
+      if (at > point && at - first <= 16) { value /= POWERS_OF_TEN[at - point]; digitsEnd${index} = at; }
+    } else if (at > first && at - first <= 15) digitsEnd${index} = at;
+    number${index} = negative ? -value : value;`;
+  const between = `if (char !== ${delimiter}) return; at++;`;
+
+  const width = columnNames(dialect).length;
+  const steps: string[] = [];
+  for (let index = 0; index < width; ) {
+    const users = fields.filter((field) => field.index === index);
+    if (index > 0) steps.push(between);
+    if (users.length > 0) {
+      steps.push(`let start${index} = 0, end${index} = 0, number${index} = 0, digitsEnd${index} = -1;`);
+      steps.push(cell(`start${index} =`, `end${index} =`, users.some(isInline) ? number(index) : ""));
+      index++;
+    } else {
+      const nextUsed = Math.min(width, ...fields.map((field) => field.index).filter((used) => used > index));
+      steps.push(
+        `for (let left = ${nextUsed - index}; ; ) { ${cell("", "")} if (--left === 0) break; ${between} }`,
+      );
+      index = nextUsed;
+    }
+  }
+  const record = recordSource(fields, (field, n) => {
+    const { index } = field;
+    const shortcut = isInline(field) ? `digitsEnd${index} === end${index} ? number${index} : ` : "";
+    return `${shortcut}read${n}(cursor, start${index}, end${index})`;
   });
-  const source = `const { ints, floats } = rows.scan;
-  ${fields.map((_, n) => `const column${n} = rows.columns[${n}], values${n} = column${n}.values;`).join("\n")}
+  const source = `${fields.map((_, n) => `const read${n} = fields[${n}].fromBytes;`).join("\n")}
   return (cursor) => {
-    const row = rows.take(cursor);
-    let value;
-    return row < 0 ? undefined : ${record};
+    const bytes = cursor.bytes;
+    let at = cursor.at, char = bytes[at];
+    if (char <= 32 || char === ${delimiter} || at >= cursor.terminatedTo) return;
+    ${steps.join("\n")}
+    if (char === 13) char = bytes[++at];
+    if (char !== 10) return;
+    cursor.at = at + 1;
+    cursor.line++;
+    return ${record};
   }`;
-  return new Function("rows", source)(rows);
+  return new Function("fields", "POWERS_OF_TEN", source)(fields, POWERS_OF_TEN);
 }

@@ -28,7 +28,6 @@ export interface Field {
   /** -1 for an optional column that the file lacks. */
   index: number;
   type: keyof CellTypes;
-  isOptional: boolean;
   /** The value of a cell with no escapes in it. */
   fromBytes(cursor: Cursor, start: number, end: number): unknown;
   fromText(cell: string): unknown;
@@ -130,7 +129,7 @@ function createField(
     },
   };
   const fromBytes = (type !== "string" && hasValueAsNull(options) ? undefined : quick[type]) ?? anyCell;
-  return { key, index, type, isOptional: optional, fromBytes, fromText };
+  return { key, index, type, fromBytes, fromText };
 }
 
 /** As with -999 or 1900-01-01, which must be compared as text before they are converted. */

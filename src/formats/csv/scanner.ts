@@ -24,14 +24,6 @@ export function quotingBytes({ quote = '"', escape: escaper }: CsvSyntax): {
   return { quote: quote.charCodeAt(0), escaper: escaper && escaper !== quote ? escaper.charCodeAt(0) : -1 };
 }
 
-/** The same with the delimiter, if `scan.wat` can cut such rows. */
-export function scannableBytes(
-  syntax: CsvSyntax,
-): { delimiter: number; quote: number; escaper: number } | undefined {
-  const delimiter = syntax.delimiter.charCodeAt(0);
-  return syntax.padded || delimiter > 127 ? undefined : { delimiter, ...quotingBytes(syntax) };
-}
-
 /**
  * Finds the cells of one CSV row without allocating. It is not a library's because none gives both
  * speed and exact positions: csv-parse is ten times too slow once it reports them, and papaparse and

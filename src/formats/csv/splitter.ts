@@ -1,9 +1,8 @@
 import { EMPTY } from "../../contracts/source.ts";
 import { BadInput, BadRecord, Cursor, NO_RECORD, TEXT_CHUNK_BYTES } from "../format.ts";
 import { type Boundary, countLineBreaks, wholeLinesLength } from "../line-breaks.ts";
-import { MOST_SCANNED_BYTES, sharedScan } from "../scan.ts";
 import type { CsvLayout } from "./header.ts";
-import { CsvScanner, type CsvSyntax, quotingBytes, type Scan, scannableBytes } from "./scanner.ts";
+import { CsvScanner, type CsvSyntax, quotingBytes, type Scan } from "./scanner.ts";
 
 /** Not counting the nameless columns that delimiters at the end of the header make. */
 export function columnNames({ names }: CsvLayout): string[] {
@@ -129,21 +128,12 @@ export function lastRowBoundary(bytes: Buffer, syntax: CsvSyntax): Boundary {
     const chunk = whole.subarray(end, end + step);
     const isLast = end + step >= whole.length;
     const passed =
-      passWellQuoted(chunk, syntax) ||
       passRows(isLast ? chunk : chunk.subarray(0, wholeLinesLength(chunk)), syntax, quote);
     if (passed === 0 && isLast) break;
     end += passed;
     step = passed > 0 ? TEXT_CHUNK_BYTES : 2 * step;
   }
   return { bytes: end, lines: countLineBreaks(whole.subarray(0, end)) };
-}
-
-/** The length of the first rows, as far as they quote by the book. */
-function passWellQuoted(bytes: Buffer, syntax: CsvSyntax): number {
-  const [scan, marks] = [sharedScan(), scannableBytes(syntax)];
-  if (!scan || !marks) return 0;
-  const length = scan.load(bytes, 0, Math.min(bytes.length, MOST_SCANNED_BYTES));
-  return scan.loops.passRows(length, marks.delimiter, marks.quote, marks.escaper);
 }
 
 /** The length of the whole rows in these whole lines. */

@@ -1,93 +1,105 @@
 import type { Cursor } from "./format.ts";
 
 const LONGEST_BYTES = 32;
-const MOST_STRINGS = 4096;
-const FIRST_SLOTS = 16;
-/** How many strings are cut afresh, once they have proved not to repeat, before the next try. */
+const MOST_STRINGS = 16_384;
+const FIRST_STRINGS = 16;
+/** An entry is a string's length, its hash, and eight words that are 0 past its end. */
+const ENTRY_WORDS = 10;
+const SLOTS_PER_STRING = 4;
+const MOST_PROBES = 8;
+/** Once this many more strings have been missed than found, the next `PAUSE` are cut afresh. */
+const PATIENCE = 6000;
 const PAUSE = 1 << 20;
 const MIX = 0x9e3779b1 | 0;
+
+/** At `n + 32`, the mask of a word's first `n` bytes. */
+const MASKS = Int32Array.from({ length: 65 }, (_, at) => 2 ** (8 * Math.max(0, Math.min(at - 32, 4))) - 1);
 
 /**
  * Looks the short strings of one column up by their bytes. A repeated one is then not decoded or
  * allocated again, and a `Map` that it is a key of finds its hash already made.
  */
 export class StringTable {
-  /** Open addressing. A slot holds where an entry starts in `entries`, or 0. */
-  private slots = new Int32Array(FIRST_SLOTS);
-  /** For each string: its hash, length, index in `strings` and last four bytes, then the words before those. */
-  private entries = new Int32Array(FIRST_SLOTS * 6);
-  private used = 1;
-  private strings: string[] = [];
-  /** Hits less misses since the table was full. */
-  private credit = 0;
+  /** Open addressing. A slot holds a string's number, or 0. */
+  private slots = new Uint16Array(FIRST_STRINGS * SLOTS_PER_STRING);
+  private entries = new Int32Array(FIRST_STRINGS * ENTRY_WORDS);
+  private strings = [""];
+  /** Misses less hits. */
+  private debt = 0;
   private paused = 0;
 
+  /** Up to 16 bytes, no branch depends on the length, which is hard to predict. */
   get(cursor: Cursor, start: number, end: number): string {
     const length = end - start;
-    if (length > LONGEST_BYTES || length === 0 || (this.paused > 0 && this.paused-- > 0)) {
-      return cursor.text(start, end);
+    const { words } = cursor;
+    let hash = 0;
+    let slot = -1;
+    if (this.paused === 0 && length <= LONGEST_BYTES && start + LONGEST_BYTES <= cursor.bytes.length) {
+      const { slots, entries } = this;
+      const first = words.getInt32(start, true) & MASKS[length + 32];
+      const second = words.getInt32(start + 4, true) & MASKS[length + 28];
+      const third = words.getInt32(start + 8, true) & MASKS[length + 24];
+      const fourth = words.getInt32(start + 12, true) & MASKS[length + 20];
+      hash = Math.imul(first, MIX) ^ Math.imul(second, 0x85ebca6b) ^ Math.imul(third, 0xc2b2ae35) ^ fourth;
+      for (let at = 16; at < length; at += 4) hash = Math.imul(hash, MIX) ^ wordAt(words, start, length, at);
+      hash = Math.imul(hash ^ (hash >>> 15), MIX);
+      for (let probes = 0; probes < MOST_PROBES; probes++) {
+        const tried = ((hash >>> 16) + probes) & (slots.length - 1);
+        const number = slots[tried];
+        if (number === 0) {
+          slot = tried;
+          break;
+        }
+        const entry = number * ENTRY_WORDS;
+        let differs =
+          (entries[entry] ^ length) | (entries[entry + 2] ^ first) | (entries[entry + 3] ^ second);
+        differs |= (entries[entry + 4] ^ third) | (entries[entry + 5] ^ fourth);
+        for (let at = 16; at < length; at += 4)
+          differs |= entries[entry + 2 + (at >> 2)] ^ wordAt(words, start, length, at);
+        if (differs !== 0) continue;
+        this.debt = Math.max(0, this.debt - 1);
+        return this.strings[number];
+      }
     }
-    const { words, bytes } = cursor;
-    const { slots, entries } = this;
-    const tailAt = end - 4;
-    const tail =
-      length >= 4
-        ? words.getInt32(tailAt, true)
-        : bytes[start] | (bytes[start + (length >> 1)] << 8) | (bytes[end - 1] << 16);
-    let hash = Math.imul(tail ^ length, MIX);
-    for (let at = start; at < tailAt; at += 4)
-      hash = Math.imul(hash ^ (hash >>> 15) ^ words.getInt32(at, true), MIX);
-    let slot = hash >>> (Math.clz32(slots.length) + 1);
-    for (let probes = 0; probes < 16; probes++, slot = (slot + 1) & (slots.length - 1)) {
-      const entry = slots[slot];
-      if (entry === 0) return this.add(cursor, start, end, hash, tail);
-      if (entries[entry + 3] !== tail || entries[entry + 1] !== length) continue;
-      let at = start;
-      for (let word = entry + 4; at < tailAt && entries[word] === words.getInt32(at, true); word++) at += 4;
-      if (at < tailAt) continue;
-      if (this.credit < MOST_STRINGS) this.credit++;
-      return this.strings[entries[entry + 2]];
-    }
+    return this.miss(cursor, start, end, hash, slot);
+  }
+
+  /** All that is rare comes through here, so that `get` is compiled once. `slot` is a free one, or -1. */
+  private miss(cursor: Cursor, start: number, end: number, hash: number, slot: number): string {
+    if (slot < 0) this.paused = Math.max(0, this.paused - 1);
+    else if (++this.debt > PATIENCE) Object.assign(this, new StringTable(), { paused: PAUSE });
+    else if (this.strings.length < MOST_STRINGS) return this.add(cursor, start, end, hash, slot);
     return cursor.text(start, end);
   }
 
-  private add(cursor: Cursor, start: number, end: number, hash: number, tail: number): string {
-    if (this.strings.length === MOST_STRINGS) {
-      this.credit -= 2;
-      if (this.credit < -MOST_STRINGS) this.pause();
-      return cursor.text(start, end);
-    }
-    if (this.strings.length * 2 === this.slots.length) this.grow();
+  private add({ bytes, words }: Cursor, start: number, end: number, hash: number, slot: number): string {
+    const { entries, strings } = this;
+    const entry = strings.length * ENTRY_WORDS;
+    entries[entry] = end - start;
+    entries[entry + 1] = hash;
+    for (let at = 0; at < end - start; at += 4)
+      entries[entry + 2 + (at >> 2)] = wordAt(words, start, end - start, at);
+    this.slots[slot] = strings.length;
     // A slice would keep all of the cursor's text in memory.
-    const text = cursor.bytes.toString(undefined, start, end);
-    const { entries } = this;
-    const entry = this.used;
-    entries[entry] = hash;
-    entries[entry + 1] = end - start;
-    entries[entry + 2] = this.strings.push(text) - 1;
-    entries[entry + 3] = tail;
-    this.used += 4;
-    for (let at = start; at < end - 4; at += 4) entries[this.used++] = cursor.words.getInt32(at, true);
-    this.place(entry);
+    const text = bytes.toString(undefined, start, end);
+    if (strings.push(text) * ENTRY_WORDS === entries.length && strings.length < MOST_STRINGS) this.grow();
     return text;
   }
 
-  private place(entry: number): void {
-    const { slots } = this;
-    let slot = this.entries[entry] >>> (Math.clz32(slots.length) + 1);
-    while (slots[slot] !== 0) slot = (slot + 1) & (slots.length - 1);
-    slots[slot] = entry;
-  }
-
   private grow(): void {
-    const { slots, entries } = this;
-    this.slots = new Int32Array(slots.length * 2);
-    this.entries = new Int32Array(entries.length * 2);
-    this.entries.set(entries);
-    for (const entry of slots) if (entry !== 0) this.place(entry);
+    const slots = new Uint16Array(this.slots.length * 4);
+    const entries = new Int32Array(this.entries.length * 4);
+    entries.set(this.entries);
+    for (let number = 1; number < this.strings.length; number++) {
+      let slot = entries[number * ENTRY_WORDS + 1] >>> 16;
+      while (slots[slot & (slots.length - 1)] !== 0) slot++;
+      slots[slot & (slots.length - 1)] = number;
+    }
+    this.slots = slots;
+    this.entries = entries;
   }
+}
 
-  private pause(): void {
-    Object.assign(this, new StringTable(), { paused: PAUSE });
-  }
+function wordAt(words: DataView, start: number, length: number, at: number): number {
+  return words.getInt32(start + at, true) & MASKS[length - at + 32];
 }

@@ -1,11 +1,13 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { Random } from "#src/base/random";
 import { suspendGeneratedCode } from "#src/base/specialize";
 import { EMPTY } from "#src/contracts/source";
 import { csvFormat } from "#src/formats/csv/read";
 import { RecordDecoder } from "#src/formats/decoder";
 import { Cursor } from "#src/formats/format";
 import { countLineBreaks } from "#src/formats/line-breaks";
+import { readPlainNumber } from "#src/formats/numbers";
 
 const dialect = { delimiter: ",", padded: false, names: ["a", "b", "c"], decimal: "." };
 
@@ -93,6 +95,20 @@ test("a block ends where a reader's row does, however the rows quote", () => {
     }),
     { seed: 1, numRuns: 100 },
   );
+});
+
+test("a long fraction is rounded as Number does it, or left to that", () => {
+  const random = new Random(1);
+  const read = (text) => readPlainNumber(Buffer.from(text), 0, text.length, 46);
+  const texts = Array.from({ length: 20_000 }, () =>
+    ((random.next() - 0.5) * 10 ** random.between(-3, 14)).toPrecision(random.between(16, 18)),
+  ).filter((text) => !text.includes("e"));
+  const taken = texts.filter((text) => !Number.isNaN(read(text)));
+  expect(taken.length).toBeGreaterThan(0.9 * texts.length);
+  expect(taken.filter((text) => read(text) !== Number(text))).toEqual([]);
+  expect(read("-0.000000000000000000")).toBe(-0);
+  for (const text of ["9007199254740993.0", "1234567890123456", "1.2345678901234.567", "123456789012345."])
+    expect(read(text)).toBeNaN();
 });
 
 test("a CRLF counts once wherever it lies", () => {

@@ -146,7 +146,7 @@ function converter(
   if (type === "number") {
     const read = settledReader(DECIMAL, dialect, options);
     const hasPoint = plainMark(dialect) === 46;
-    // The 17 digits that programs print are too many for `readPlainNumber`.
+    // For what `readPlainNumber` has not seen, or finds too long.
     return (cell) => (hasPoint && /^-?\d{1,15}\.\d+$/.test(cell) ? Number(cell) : toNumber(read(cell)));
   }
   if (type === "date") {

@@ -1,8 +1,9 @@
 import type { Format, Parser } from "../format.ts";
+import { lastRowBoundary } from "./boundary.ts";
 import { type CsvRecord, compileBuilder, compilePlainRow } from "./compile.ts";
 import { type CsvDialect, type CsvReading, settleDialect, withOptions } from "./dialect.ts";
 import { planFields } from "./fields.ts";
-import { lastRowBoundary, RowSplitter } from "./splitter.ts";
+import { RowSplitter } from "./splitter.ts";
 
 export function csvFormat(options: CsvReading): Format<CsvRecord, CsvDialect> {
   // The files of one source tend to share a dialect, and so the work of optimising its code.

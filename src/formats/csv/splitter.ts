@@ -1,8 +1,7 @@
 import { EMPTY } from "../../contracts/source.ts";
-import { BadInput, BadRecord, Cursor, NO_RECORD, TEXT_CHUNK_BYTES } from "../format.ts";
-import { type Boundary, countLineBreaks, wholeLinesLength } from "../line-breaks.ts";
+import { BadInput, BadRecord, Cursor, NO_RECORD } from "../format.ts";
 import type { CsvLayout } from "./header.ts";
-import { CsvScanner, type CsvSyntax, quotingBytes, type Scan } from "./scanner.ts";
+import { CsvScanner, type CsvSyntax, type Scan } from "./scanner.ts";
 
 /** Not counting the nameless columns that delimiters at the end of the header make. */
 export function columnNames({ names }: CsvLayout): string[] {
@@ -116,40 +115,4 @@ export class RowSplitter extends CsvScanner {
       `the row has ${count} cell${count === 1 ? "" : "s"}, but the header names ${width}${hint}`,
     );
   }
-}
-
-/** Passes over rows just as `RowSplitter` does, but looks only into those that hold a quote. */
-export function lastRowBoundary(bytes: Buffer, syntax: CsvSyntax): Boundary {
-  const whole = bytes.subarray(0, wholeLinesLength(bytes));
-  const { quote } = quotingBytes(syntax);
-  let end = quote >= 0 && whole.includes(quote) ? 0 : whole.length;
-  for (let step = TEXT_CHUNK_BYTES; end < whole.length; ) {
-    // A chunk at a time, since text is made of it.
-    const chunk = whole.subarray(end, end + step);
-    const isLast = end + step >= whole.length;
-    const passed =
-      passRows(isLast ? chunk : chunk.subarray(0, wholeLinesLength(chunk)), syntax, quote);
-    if (passed === 0 && isLast) break;
-    end += passed;
-    step = passed > 0 ? TEXT_CHUNK_BYTES : 2 * step;
-  }
-  return { bytes: end, lines: countLineBreaks(whole.subarray(0, end)) };
-}
-
-/** The length of the whole rows in these whole lines. */
-function passRows(lines: Buffer, syntax: CsvSyntax, quote: number): number {
-  const cursor = new Cursor().load(lines);
-  const scanner = new CsvScanner(syntax);
-  const mark = String.fromCharCode(quote);
-  for (let nextQuote = -1; cursor.at < lines.length; ) {
-    const { at } = cursor;
-    if (nextQuote < at) nextQuote = cursor.latin1.indexOf(mark, at) >>> 0;
-    if (cursor.skipLine() <= nextQuote) continue;
-    const lineEnd = cursor.at;
-    cursor.at = at;
-    const scan = scanner.scan(cursor);
-    if (scan === "open-quote") return at;
-    cursor.at = scan === "row" ? scanner.next : lineEnd;
-  }
-  return lines.length;
 }

@@ -1,10 +1,9 @@
 import { generatesCode } from "../../base/specialize.ts";
 import type { Cursor } from "../format.ts";
 import { propertySource } from "../object-source.ts";
-import { StringTable } from "../string-table.ts";
 import { readNumber, readScalar, readString } from "./scalars.ts";
 import { commonMembers, type JsonShape, type Member } from "./shape.ts";
-import { readMember } from "./values.ts";
+import { readMap, readMember } from "./values.ts";
 
 /**
  * Consumes the value at the cursor if it fits the shape. Otherwise it returns `undefined`, and leaves
@@ -24,16 +23,15 @@ const SPACES = "while ((char = bytes[at]) === 32) at++;";
  */
 export function compileShape(root: JsonShape): ShapeParser | undefined {
   if (!generatesCode()) return undefined;
-  const declarations = ["const otherStrings = new StringTable();"];
+  const declarations: string[] = [];
   let names = 0;
 
   /** An expression that consumes a value of the shape at `cursor.at`, whose first byte is `char`. */
   function value(shape: JsonShape): string {
     const n = names++;
-    declarations.push(`const strings${n} = new StringTable();`);
-    let source = `readScalar(cursor, strings${n})`;
+    let source = "readScalar(cursor)";
     // V8 inlines these, but not the function that chooses among them.
-    if (shape.scalar === "string") source = `char === 34 ? readString(cursor, strings${n}) : ${source}`;
+    if (shape.scalar === "string") source = `char === 34 ? readString(cursor) : ${source}`;
     if (shape.scalar === "number") source = `char >= 45 && char <= 57 ? readNumber(cursor) : ${source}`;
     const container = (name: string, opener: number, body: string): void => {
       declarations.push(`const ${name} = (cursor) => {
@@ -81,7 +79,10 @@ export function compileShape(root: JsonShape): ShapeParser | undefined {
       return {${members.map(({ key }, n) => propertySource(key, `v${n}`))}};`;
   }
 
-  /** Tries the keys in their usual order, and goes round again for any that come out of it or are new. */
+  /**
+   * Tries the keys in their usual order, and goes round again for any that come out of it or are new.
+   * An object that starts with a new key is taken for a map.
+   */
   function raggedObject(members: Member[]): string {
     // Assigning to `__proto__` would not make a property.
     const steps = members
@@ -95,13 +96,14 @@ export function compileShape(root: JsonShape): ShapeParser | undefined {
           at++; ${SPACES}
         }`,
       );
-    return `const object = {};
+    return `const object = {}, start = at;
       if (char !== 125) for (;;) {
         const before = at;
         ${steps.join("\n")}
         if (at !== before) continue;
         cursor.at = at;
-        if (!readMember(cursor, object, otherStrings, 0)) return;
+        if (at === start) return readMap(cursor);
+        if (!readMember(cursor, object, 0)) return;
         at = cursor.at; ${SPACES}
         if (char === 125) break;
         if (char !== 44) return;
@@ -117,7 +119,7 @@ export function compileShape(root: JsonShape): ShapeParser | undefined {
   // The files of one source share a shape, and so the work of optimising its code.
   if (compiled.size >= 16) compiled.clear();
   if (!compiled.has(source)) {
-    const library = { readScalar, readString, readNumber, readMember, StringTable };
+    const library = { readScalar, readString, readNumber, readMember, readMap };
     compiled.set(source, new Function(...Object.keys(library), source)(...Object.values(library)));
   }
   return compiled.get(source);

@@ -108,7 +108,8 @@ export class TimerQueue {
     let count = 0;
     for (let entry = block * BLOCK; entry < end; entry++) {
       blockHashes[count] = links[3 * entry];
-      if (links[3 * entry + 1] !== FREE && keys[entry] !== undefined) count++;
+      // A free entry has the key 0.
+      if (keys[entry] !== 0 || links[3 * entry + 1] !== FREE) count++;
     }
     this.added[block] = 0;
     this.state?.prefetch(blockHashes, 0, count);

@@ -64,7 +64,7 @@ export class Chunks {
     this.used--;
   }
 
-  /** Reads both ends of each packed entry's chunk, which may be in two cache lines. */
+  /** Reads the start, middle and end of each packed entry's chunk, which may be in three cache lines. */
   readonly prefetch: ReadEntries = ({ ints }, slots, start, end) => {
     let count = 0;
     for (let i = start; i < end; i++) {
@@ -78,7 +78,7 @@ export class Chunks {
     for (let i = 0; i < count; i++) {
       const { shorts } = pages[wanted[i] >> PAGE_BITS];
       const first = (wanted[i] & (PAGE_CHUNKS - 1)) * shortsEach;
-      sum |= shorts[first] | shorts[first + shortsEach - 1];
+      sum |= shorts[first] | shorts[first + (shortsEach >> 1)] | shorts[first + shortsEach - 1];
     }
     return sum;
   };

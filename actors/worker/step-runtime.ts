@@ -8,6 +8,7 @@ import type { Stopwatch } from "../../src/metrics/stopwatch.ts";
 import { UserMetrics } from "../../src/metrics/user-metrics.ts";
 import { isRecordsFault, reasonOf } from "../../src/operators/bad-records.ts";
 import type { Operator, OperatorContext } from "../../src/operators/operator.ts";
+import { onlyFeedsFolds } from "../../src/plan/folding.ts";
 import { ancestors, type Step } from "../../src/plan/graph.ts";
 import { discardsOf } from "../../src/plan/resume.ts";
 import { isKeyed } from "../../src/plan/shape.ts";
@@ -222,6 +223,7 @@ export class StepRuntime {
           ),
       },
       hasHadRecords: () => this.records > 0,
+      onlyFeedsFolds: () => onlyFeedsFolds(this.step, thread.graph),
       feedsClock: () => feedsClock(this.step, thread.graph),
       log: this.#logger(),
       metrics: this.metrics,

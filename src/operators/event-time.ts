@@ -208,8 +208,7 @@ export function eventTime<T>(options: ClockOptions<T>): OperatorDefinition {
         ctx.after(tickMs, () => tick(due));
       };
       const mark = (time: number): void => {
-        aligner.mark(time);
-        afterChange();
+        if (aligner.mark(time)) afterChange();
       };
       splits.onChange(() => clocks.review());
 

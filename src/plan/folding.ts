@@ -25,6 +25,19 @@ export function combiningOf(step: Step, plan: Plan): Combining | undefined {
   return { aggregator: step.fold.aggregator, grid: isPrompt ? undefined : windows.shape, isPrompt };
 }
 
+/** Whether each of a step's records ends up folded into one accumulator of a window, if anywhere. */
+export function onlyFeedsFolds(step: Step, graph: Graph): boolean {
+  return graph.steps.every((reader) => {
+    if (!reader.inputs.some((input) => input.step === step)) return true;
+    if (isStateless(reader)) return onlyFeedsFolds(reader, graph);
+    if (reader.kind !== "window" || reader.fold.kind === "process" || "size" in reader.windows) return false;
+    const { shape, earlyMs } = reader.windows;
+    const isSliced =
+      reader.fold.kind === "aggregate" && "merge" in reader.fold.aggregator && earlyMs === undefined;
+    return isSliced || typeof shape === "number" || shape.overlapStep === Number.POSITIVE_INFINITY;
+  });
+}
+
 /** Whether any result can depend on the order in which a step's records, and its watermarks, reach its readers. */
 export function orderMatters(step: Step, graph: Graph): boolean {
   return graph.steps.some(

@@ -45,6 +45,8 @@ export interface TimeContext {
   hasHadRecords(): boolean;
   /** A clock further on reads timestamps from what this step emits. */
   feedsClock(): boolean;
+  /** All that the step emits is folded into windows, so state grows with those and not with each record. */
+  onlyFeedsFolds?(): boolean;
   now(): number;
   /** Posts `task` after a delay. Returns a function that cancels it. */
   after(delayMs: number, task: () => Work): () => void;

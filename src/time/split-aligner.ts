@@ -4,6 +4,11 @@ import type { SplitSet } from "./splits.ts";
 
 /** How many records a subtask's splits may deliver, together, beyond the time of the slowest split. */
 const LEAD_RECORDS = 32_768;
+/**
+ * That is a few milliseconds' work, so threads would often wait for each other. Records that are folded fill state
+ * far less, and may lead this many times as far, on each subtask and on all of them together.
+ */
+const FOLDED_LEADS = { each: 8, inAll: 32 };
 const MIN_LEAD_RECORDS = 4096;
 const MARKS = 8;
 /** A split that is starved at this many ticks in a row is live, and waiting would not speed it up. */
@@ -24,12 +29,15 @@ export class SplitAligner {
   readonly #splits: SplitSet | undefined;
   /** By subtask, the highest timestamp of its slowest split. */
   readonly #floors: number[];
+  /** How many of a split's samples go to one mark. */
+  readonly #stride: number;
   #markEvery = LEAD_RECORDS;
 
   constructor(ctx: TimeContext, clocks: SplitClocks) {
     this.#ctx = ctx;
     this.#clocks = clocks;
     this.#floors = new Array(ctx.parallelism).fill(ctx.isolated ? Infinity : -Infinity);
+    this.#stride = strideOf(ctx);
     if (!ctx.splits || aligned.has(ctx.splits)) return;
     aligned.add(ctx.splits);
     this.#splits = ctx.splits;
@@ -45,12 +53,18 @@ export class SplitAligner {
     return this.#splits !== undefined && hasOthers && clock.counts && clock.starvedTicks < LIVE_TICKS;
   }
 
-  /** Notes the time of the current split's record, when its `untilMark` has run out. */
-  mark(time: number): void {
+  /** Notes the time of the current split's record, when its `untilMark` has run out. Returns whether a review is due. */
+  mark(time: number): boolean {
     const clock = this.#clocks.current;
+    const wasLive = clock.starvedTicks >= LIVE_TICKS;
+    // A block's piece may have gone far past the sample.
+    clock.sinceMark += this.#markEvery - clock.untilMark;
     clock.untilMark = this.#markEvery;
     clock.starvedTicks = 0;
+    if (clock.sinceMark < this.#stride * this.#markEvery) return wasLive;
+    clock.sinceMark = 0;
     if (clock.marks.push(time) > MARKS) clock.marks.shift();
+    return true;
   }
 
   /** After anything that may have changed which split is the slowest, or how far it has come. */
@@ -77,6 +91,11 @@ export class SplitAligner {
       this.#splits?.changed();
     }
   }
+}
+
+function strideOf({ parallelism, onlyFeedsFolds }: TimeContext): number {
+  if (parallelism === 1 || !onlyFeedsFolds?.()) return 1;
+  return Math.min(FOLDED_LEADS.each, Math.ceil(FOLDED_LEADS.inAll / parallelism));
 }
 
 /** A paused split waits until half of its lead is used up, so that it then reads a long run. */

@@ -22,9 +22,11 @@ export class SplitClock {
   waitsAtTick = 0;
   /** Ticks in a row at which it was starved, since its last mark. */
   starvedTicks = 0;
-  /** The timestamps of some of its latest records, evenly spaced, and the records left until the next. */
+  /** The timestamps of some of its latest records, evenly spaced. */
   readonly marks: number[] = [];
+  /** The records left until the next sample, and those from the last mark to the last sample. */
   untilMark = 1;
+  sinceMark = Number.POSITIVE_INFINITY;
   /** For a diagnosis: the last timestamp that `turnTo` saw, and how many in a row were behind the watermark. */
   sampled = NEVER;
   lagRun = 0;

@@ -190,7 +190,7 @@ test("event-time steps without a clock are refused when the job is built", async
 });
 
 /** Reads the lists, and notes the order of records and how many splits were open at once. */
-async function backfill(lists, extras, parallelism) {
+async function backfill(lists, extras, parallelism, window = counted) {
   const seen = { order: [], open: 0, mostOpen: 0 };
   const onRead = (what, id) => {
     if (what === "record") seen.order.push(id);
@@ -200,7 +200,7 @@ async function backfill(lists, extras, parallelism) {
   const { collected } = await simulateFlow(
     (flow) => {
       const timed = clocked(flow.from("in", splitSource(lists, { ...extras, onRead })));
-      const results = counted(timed.filter((time) => time % 1000 === 0));
+      const results = window(timed.filter((time) => time % 1000 === 0));
       return { ...withLate(results), fired: results.map(() => seen.order.length) };
     },
     { parallelism, checkpointAfter: [] },
@@ -208,15 +208,22 @@ async function backfill(lists, extras, parallelism) {
   return { ...seen, ...collected };
 }
 
-test.each([1, 2])("a split that runs far ahead is paused, at parallelism %i", async (parallelism) => {
+const buffered = (timed) =>
+  timed
+    .keyBy(() => 0)
+    .window(tumbling(1000))
+    .process("count", (records) => records.length);
+
+test.each([
+  { parallelism: 1, window: counted, records: 60_000, lead: 40_000 },
+  { parallelism: 2, window: buffered, records: 60_000, lead: 40_000 },
+  { parallelism: 2, window: counted, records: 300_000, lead: 270_000 },
+])("a split is paused before it is $lead records ahead, at parallelism $parallelism", async (given) => {
   const slow = range(40).flatMap((index) => [1000 * index, { wait: 5 }]);
-  const { order, late } = await backfill(
-    { slow, fast: range(60_000).map((index) => 1e6 + index) },
-    {},
-    parallelism,
-  );
-  expect(order.lastIndexOf("slow")).toBeLessThan(40_000);
-  expect([order.length, late]).toEqual([60_040, []]);
+  const fast = range(given.records).map((index) => 1e6 + index);
+  const { order, late } = await backfill({ slow, fast }, {}, given.parallelism, given.window);
+  expect(order.lastIndexOf("slow")).toBeLessThan(given.lead);
+  expect([order.length, late]).toEqual([given.records + 40, []]);
 });
 
 test("a quiet split pauses no other", async () => {

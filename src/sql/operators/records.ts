@@ -1,10 +1,10 @@
-// Between the user's records and rows. Each column has a copy of the code, which then sees one property name.
+// Between the user's records and rows. Each table has code of its own, which then sees one shape of record.
 
 import { inspect } from "node:util";
 import { markFatal, WeirflowError } from "../../base/errors.ts";
-import { generatesCode, specialize } from "../../base/specialize.ts";
+import { generatesCode } from "../../base/specialize.ts";
 import type { Fields } from "../../codec/fields.ts";
-import { generate } from "../../codec/generate.ts";
+import { generate, literalSource } from "../../codec/generate.ts";
 import type { TableColumnType } from "../../contracts/table.ts";
 import { type Row, type Value, valueReader, valueWriter } from "../expressions/types.ts";
 import type { TableColumn } from "../plan/table-definition.ts";
@@ -14,8 +14,6 @@ export interface Field {
   name: string;
   declared: TableColumnType;
 }
-
-type Transfer = (record: Fields, row: Row) => void;
 
 export function badData(message: string): WeirflowError {
   return markFatal(new WeirflowError("BAD_DATA", message));
@@ -53,24 +51,15 @@ export function rowReader(fields: readonly Field[]): (record: unknown) => Row {
   );
 }
 
-const writing =
-  (name: string, at: number, write: (value: Value) => unknown, next: Transfer | undefined): Transfer =>
-  (record, row) => {
-    const value = row[at];
-    if (value !== null) record[name] = write(value);
-    next?.(record, row);
-  };
-
-const writingAll = (blank: Fields, fill: Transfer | undefined) => (row: Row) => {
-  const record = { ...blank };
-  fill?.(record, row);
-  return record;
-};
-
 export function recordWriter(columns: readonly TableColumn[]): (row: Row) => Fields {
-  const fill = columns.reduceRight<Transfer | undefined>(
-    (next, { name, type }, at) => specialize(writing)(name, at, valueWriter(type), next),
-    undefined,
+  const writers = columns.map(({ type }) => valueWriter(type));
+  const names = columns.map(({ name }) => name);
+  if (!generatesCode())
+    return (row) =>
+      Object.fromEntries(names.map((name, at) => [name, row[at] === null ? null : writers[at](row[at])]));
+  const fields = names.map((_, at) => `const v${at} = row[${at}] === null ? null : write${at}(row[${at}]);`);
+  return generate(
+    Object.fromEntries(writers.map((write, at) => [`write${at}`, write])),
+    `return (row) => { ${fields.join(" ")} return ${literalSource(names)}; };`,
   );
-  return specialize(writingAll)(Object.fromEntries(columns.map(({ name }) => [name, null])), fill);
 }

@@ -6,6 +6,7 @@ import { divisionByZero, invalidText, valueError } from "./errors.ts";
 const MAX_WHOLE_DIGITS = 131_072;
 const MAX_SCALE = 16_383;
 const POWERS_OF_TEN = Array.from({ length: 23 }, (_, power) => Number(`1e${power}`));
+const BIG_POWERS_OF_TEN = Array.from({ length: 40 }, (_, power) => 10n ** BigInt(power));
 
 export function decimalOutOfRange(): never {
   throw valueError("The value has more digits than a decimal can hold.");
@@ -49,7 +50,7 @@ function smallUnits(decimal: string): number {
 }
 
 export function tenTo(power: number): bigint {
-  return 10n ** BigInt(power);
+  return BIG_POWERS_OF_TEN[power] ?? 10n ** BigInt(power);
 }
 
 function unitsAt(decimal: string, scale: number): bigint {

@@ -53,7 +53,7 @@ const folding =
     add?.(changes, row, weight);
     if (known !== undefined) return;
     for (let at = keyAt; at < changes.length; at++) changes[at] = row[at - keyAt];
-    folds.add(row, changes);
+    folds.set(row, changes);
   };
 
 export function fold(settings: AggregateSettings): OperatorDefinition {

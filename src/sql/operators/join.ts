@@ -1,4 +1,5 @@
 import type { Push } from "../../base/push.ts";
+import { specialize } from "../../base/specialize.ts";
 import { toKeyId } from "../../codec/key.ts";
 import type { OperatorDefinition } from "../../operators/operator.ts";
 import { ABSENT, type StateAddress } from "../../state/backend.ts";
@@ -80,10 +81,26 @@ function weightedRows(store: KeyedStore, name: string, width: number): SideRows 
   };
 }
 
+/** A row without values still takes a place, so that it is counted. */
+const endToEnd = (length: number) => ({
+  hold(values: Row, row: Row): void {
+    if (length === 0) values.push(null);
+    for (let at = 0; at < length; at++) values.push(row[at]);
+  },
+  rowsIn(values: Row): Row[] {
+    const rows: Row[] = new Array(values.length / (length || 1));
+    for (let next = 0; next < rows.length; next++)
+      rows[next] = values.slice(next * length, (next + 1) * length);
+    return rows;
+  },
+});
+
 class Side {
   readonly settings: SideSettings;
   readonly rows: SideRows;
   readonly canMatch: ((row: Row) => unknown) | undefined;
+  readonly hold: (values: Row, row: Row) => void;
+  readonly rowsIn: (values: Row) => Row[];
   /** What stands in for a row of this side where the other has no match. */
   readonly nulls: Row;
   readonly #rounds: Rounds;
@@ -94,6 +111,7 @@ class Side {
     this.settings = settings;
     this.rows = appendOnly ? listedRows(rounds.store, name) : weightedRows(rounds.store, name, width);
     this.canMatch = canMatch && compileValue(canMatch, [indexes(width)]);
+    ({ hold: this.hold, rowsIn: this.rowsIn } = specialize(endToEnd)(appendOnly ? width : width + 1));
     this.nulls = new Array(width).fill(null);
     this.#rounds = rounds;
     this.#expiryStep = expiryStep;
@@ -188,7 +206,8 @@ class ChangingJoin implements RoundOperator {
   readonly #type: JoinType;
   readonly #matches: ((left: Row, right: Row) => unknown) | undefined;
   readonly #combine: (left: Row, right: Row) => Row | undefined;
-  readonly #pending: Pending<[Row[], Row[]]>;
+  /** Each side's rows with their weights, end to end. As arrays they would be many for the garbage collector to move. */
+  readonly #pending: Pending<[Row, Row]>;
   /** Rows that cannot match, and so need no state. */
   #alone: [Side, Row][] = [];
 
@@ -211,7 +230,9 @@ class ChangingJoin implements RoundOperator {
       yield this.#emitAlone(side, row, false, side.weightOf(row));
     for (const changes of this.#pending.drain()) {
       const { at } = this.#pending;
-      const [left, right] = this.#sides.map((side, index) => new SideChanges(side, at, changes[index]));
+      const [left, right] = this.#sides.map(
+        (side, index) => new SideChanges(side, at, side.rowsIn(changes[index])),
+      );
       if (this.#type !== "mark") {
         if (left.gone.length > 0) yield* this.#pairs(left.gone, right.staying.concat(right.gone), -1);
         if (right.gone.length > 0) yield* this.#pairs(left.staying, right.gone, -1);
@@ -230,9 +251,12 @@ class ChangingJoin implements RoundOperator {
     rounds.hold();
     if (side.canMatch && side.canMatch(row) !== true) this.#alone.push([side, row]);
     else if (!side.isLate(row)) {
-      const changes = this.#pending.get(rounds.current);
-      if (changes) changes[index].push(row);
-      else this.#pending.set(rounds.current, index === 0 ? [[row], []] : [[], [row]]);
+      let changes = this.#pending.get(rounds.current);
+      if (!changes) {
+        changes = [[], []];
+        this.#pending.set(rounds.current, changes);
+      }
+      side.hold(changes[index], row);
     }
   }
 

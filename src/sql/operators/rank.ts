@@ -131,8 +131,7 @@ export function contenders(settings: RankSettings, partition: readonly number[])
       (row, emit) => emit(row, Number.NaN),
       (folds) => (row) => {
         const best = folds.find(row as Row);
-        if (!best) folds.add(row as Row, row as Row);
-        else if (ranking.compare(row as Row, best) < 0) folds.replace(row as Row, row as Row);
+        if (!best || ranking.compare(row as Row, best) < 0) folds.set(row as Row, row as Row);
       },
     );
   }
@@ -145,7 +144,7 @@ export function contenders(settings: RankSettings, partition: readonly number[])
       const row = given as Row;
       const rows = folds.find(row);
       if (rows) ranking.contend(rows, row);
-      else folds.add(row, [row]);
+      else folds.set(row, [row]);
     },
   );
 }

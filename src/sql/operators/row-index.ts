@@ -1,82 +1,78 @@
+import { specialize } from "../../base/specialize.ts";
 import { hashKey } from "../../codec/key.ts";
 import type { Row, Value } from "../expressions/types.ts";
 import { HashIndex } from "./hash-index.ts";
 import { indexes, isSameValue } from "./rows.ts";
 
 /** A hash table whose keys are some of a row's values. It finds a row's entry without making a key of them. */
-export class RowIndex<Entry> {
-  #entries: Entry[] = [];
-  readonly #columns: readonly number[];
-  /** The key values of all entries, end to end. */
-  #keys: Value[] = [];
-  readonly #index = new HashIndex();
-  /** For a key that is one text, whose hash V8 has already. */
-  readonly #byText = new Map<string, Entry>();
-  #hash = 0;
-  #found = 0;
-
-  constructor(columns: readonly number[]) {
-    this.#columns = columns;
-  }
-
-  find(row: Row): Entry | undefined {
-    const columns = this.#columns;
-    const width = columns.length;
-    if (this.#isText(row)) return this.#byText.get(row[columns[0]] as string);
-    let hash = 0;
-    for (let at = 0; at < width; at++) {
-      const value = row[columns[at]];
-      const isPlain = typeof value === "string" || (typeof value === "number" && !Number.isNaN(value));
-      hash = (Math.imul(hash, 31) + (isPlain ? hashKey(value) : value ? 1 : 0)) | 0;
-    }
-    const keys = this.#keys;
-    const index = this.#index;
-    for (let entry = index.first(hash); entry >= 0; entry = index.next(entry)) {
-      let at = 0;
-      while (at < width && isSameValue(keys[entry * width + at], row[columns[at]])) at++;
-      if (at < width) continue;
-      this.#found = entry;
-      return this.#entries[entry];
-    }
-    this.#hash = hash;
-    return undefined;
-  }
-
-  /** Adds an entry for the row that `find` has just missed. */
-  add(row: Row, entry: Entry): void {
-    const columns = this.#columns;
-    if (this.#isText(row)) {
-      this.#byText.set(row[columns[0]] as string, entry);
-      return;
-    }
-    for (let at = 0; at < columns.length; at++) this.#keys.push(row[columns[at]]);
-    this.#index.add(this.#hash);
-    this.#entries.push(entry);
-  }
-
-  /** For the row whose entry `find` has just given. */
-  replace(row: Row, entry: Entry): void {
-    if (this.#isText(row)) this.#byText.set(row[this.#columns[0]] as string, entry);
-    else this.#entries[this.#found] = entry;
-  }
-
-  #isText(row: Row): boolean {
-    return this.#columns.length === 1 && typeof row[this.#columns[0]] === "string";
-  }
-
-  get size(): number {
-    return this.#entries.length + this.#byText.size;
-  }
-
+export interface RowIndex<Entry> {
+  size(): number;
+  find(row: Row): Entry | undefined;
+  /** For the row that `find` has just had. */
+  set(row: Row, entry: Entry): void;
   /** Empties it. */
-  take(): Entry[] {
-    const entries = this.#entries.concat([...this.#byText.values()]);
-    this.#entries = [];
-    this.#keys = [];
-    this.#byText.clear();
-    this.#index.clear();
-    return entries;
-  }
+  take(): Entry[];
+}
+
+function indexing<Entry>(
+  columns: readonly number[],
+  index: HashIndex,
+  hashOf: typeof hashKey,
+): RowIndex<Entry> {
+  const width = columns.length;
+  const [first] = columns;
+  /** For a key that is one text, whose hash V8 has already. */
+  const byText = new Map<string, Entry>();
+  /** `keys` has the key values of all entries, end to end. */
+  const table = { entries: [] as Entry[], keys: [] as Value[], hash: 0, found: -1 };
+  return {
+    size: () => index.size + byText.size,
+    find(row) {
+      if (width === 1 && typeof row[first] === "string") return byText.get(row[first]);
+      let hash = 0;
+      for (let at = 0; at < width; at++) {
+        const value = row[columns[at]];
+        const isPlain = typeof value === "string" || (typeof value === "number" && !Number.isNaN(value));
+        hash = (Math.imul(hash, 31) + (isPlain ? hashOf(value) : value ? 1 : 0)) | 0;
+      }
+      const { keys } = table;
+      let entry = index.first(hash);
+      for (; entry >= 0; entry = index.next(entry)) {
+        let at = 0;
+        for (; at < width; at++) {
+          const known = keys[entry * width + at];
+          const value = row[columns[at]];
+          if (known !== value && !Object.is(known, value)) break;
+        }
+        if (at === width) break;
+      }
+      table.hash = hash;
+      table.found = entry;
+      return entry < 0 ? undefined : table.entries[entry];
+    },
+    set(row, entry) {
+      if (width === 1 && typeof row[first] === "string") byText.set(row[first], entry);
+      else if (table.found >= 0) table.entries[table.found] = entry;
+      else {
+        for (let at = 0; at < width; at++) table.keys.push(row[columns[at]]);
+        table.entries.push(entry);
+        index.add(table.hash);
+      }
+    },
+    take() {
+      const entries = table.entries.concat([...byText.values()]);
+      table.entries = [];
+      table.keys = [];
+      byText.clear();
+      index.clear();
+      return entries;
+    },
+  };
+}
+
+/** One that `lasts` has code of its own, which sees one kind of row. */
+export function rowIndex<Entry>(columns: readonly number[], lasts = false): RowIndex<Entry> {
+  return (lasts ? specialize(indexing) : indexing)(columns, new HashIndex(), hashKey);
 }
 
 /** Up to this many rows, comparing each with each costs less than hashing them. */
@@ -84,12 +80,12 @@ const FEW = 32;
 
 /** The rows, sorted into lists that agree in the columns. */
 export function grouped(rows: readonly Row[], columns: readonly number[]): Row[][] {
-  const index = rows.length > FEW ? new RowIndex<Row[]>(columns) : undefined;
+  const index = rows.length > FEW ? rowIndex<Row[]>(columns) : undefined;
   const groups: Row[][] = [];
   for (const row of rows) {
     const group = index ? index.find(row) : groups.find(([other]) => agree(row, other, columns));
     if (group) group.push(row);
-    else if (index) index.add(row, [row]);
+    else if (index) index.set(row, [row]);
     else groups.push([row]);
   }
   return index?.take() ?? groups;
@@ -104,12 +100,12 @@ export function agree(a: Row, b: Row, columns: readonly number[]): boolean {
 export function netted(rows: Row[]): Row[] {
   if (rows.length < 2) return rows;
   const width = rows[0].length - 1;
-  const index = rows.length > FEW ? new RowIndex<Row>(indexes(width)) : undefined;
+  const index = rows.length > FEW ? rowIndex<Row>(indexes(width)) : undefined;
   const distinct: Row[] = [];
   for (const row of rows) {
     const known = index ? index.find(row) : distinct.find((other) => isSameRow(row, other, width));
     if (known) (known[width] as number) += row[width] as number;
-    else if (index) index.add(row, row);
+    else if (index) index.set(row, row);
     else distinct.push(row);
   }
   return (index?.take() ?? distinct).filter((row) => row[width] !== 0);

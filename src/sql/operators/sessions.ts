@@ -27,7 +27,7 @@ export function joinSessions({ width }: SessionSettings): OperatorDefinition {
     (folds) => (given) => {
       const row = given as number[];
       const known = folds.find(row) as number[] | undefined;
-      if (!known) folds.add(row, row.slice());
+      if (!known) folds.set(row, row.slice());
       else if (row[width] > known[width + 1] || row[width + 1] < known[width]) {
         folds.send(known.slice());
         for (let at = width; at < row.length; at++) known[at] = row[at];

@@ -69,7 +69,7 @@ const folding =
       return pass(key, record, time);
     }
     let slice: Slice | undefined = combiner.latest;
-    if (isSliced ? !(time >= slice.from && time < slice.to) : slice.to < 0) {
+    if (isSliced && !(time >= slice.from && time < slice.to)) {
       slice = combiner.turnTo(time);
       if (slice === undefined) return pass(key, record, time);
     }
@@ -78,7 +78,7 @@ const folding =
     if (cell === undefined || cell.key !== key || cell.slice !== slice || cell.records === 0) {
       const id = toId(key);
       cell = slice.cells.get(id);
-      if (cell === undefined || cell.records === 0) cell = combiner.begin(cell, id, record);
+      if (cell === undefined || cell.records === 0) cell = combiner.begin(cell, id, record, time);
       if (id === key) recent[slot] = cell;
     }
     const input = keep(record);
@@ -224,11 +224,13 @@ export class Combiner {
   }
 
   /** Gives the cell for a key's first record in the latest slice. */
-  begin(unused: Cell | undefined, id: KeyId, record: unknown): Cell {
-    // What could not be sent unfolded is refused here too.
-    this.#copy(record);
+  begin(found: Cell | undefined, id: KeyId, record: unknown, time: number): Cell {
+    // Without windows it is found here, or V8 would drop the code of the whole chain after the first flush.
+    const unused = this.latest === NO_SLICE ? this.turnTo(time)?.cells.get(id) : found;
     if (++this.#size >= this.#options.capacity) this.recordsLeft = 0;
     if (unused) return unused;
+    // What could not be sent unfolded is refused here too.
+    this.#copy(record);
     const key = typeof id === "string" && id.charCodeAt(0) !== MARK ? detach(id) : id;
     const cell = { key, slice: this.latest, held: undefined, records: 0 };
     this.latest.cells.set(cell.key, cell);

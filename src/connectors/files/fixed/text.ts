@@ -1,10 +1,11 @@
-import { type Block, EMPTY, type SourceContext, type SplitReader } from "../../../contracts/source.ts";
+import type { SourceContext } from "../../../contracts/source.ts";
 import type { Progress } from "../../../formats/decoder.ts";
 import { placeIn, TEXT_CHUNK_BYTES } from "../../../formats/format.ts";
-import { fileBlockOpener, toFileBlock } from "../read/blocks.ts";
+import { fileBlockOpener } from "../read/blocks.ts";
 import { compressionFor } from "../read/content.ts";
 import type { FileReading } from "../read/position.ts";
 import { FileRecords, reportingTo } from "../read/records.ts";
+import { TextReader } from "../read/text-reader.ts";
 import type { FixedFormat, FixedPosition } from "./source.ts";
 import type { OpenFile } from "./store.ts";
 
@@ -26,37 +27,30 @@ export function textFormat<T>(reading: FileReading<T>): FixedFormat<T, Progress>
   };
 }
 
-class TextSplitReader<T> implements SplitReader<T, Position> {
+class TextSplitReader<T> extends TextReader<T, Position> {
+  protected readonly name: string;
   private readonly file: OpenFile;
   private readonly start: Position;
   private readonly reading: FileReading<T>;
   private readonly ctx: SourceContext;
-  private records: FileRecords<T> | undefined;
-  private ended = false;
   /** The range in hand and the one after it, which is fetched meanwhile, by their numbers. */
   private ranges = new Map<number, Promise<Uint8Array>>();
   private offset = 0;
 
   constructor(file: OpenFile, start: Position, reading: FileReading<T>, ctx: SourceContext) {
+    super();
+    this.name = file.name;
     this.file = file;
     this.start = start;
     this.reading = reading;
     this.ctx = ctx;
   }
 
-  next(): T | typeof EMPTY {
-    return this.records === undefined ? EMPTY : this.records.next();
+  protected fileOffset(): number {
+    return this.offset;
   }
 
-  cut(size: number): Block | typeof EMPTY {
-    const text = this.records?.decoder?.cut(size) ?? EMPTY;
-    return text === EMPTY ? EMPTY : toFileBlock(text, this.file.name, this.start);
-  }
-
-  async fill(): Promise<boolean> {
-    const validating = this.records?.decoder?.validating;
-    if (validating) return validating.then(() => true);
-    if (this.ended) return false;
+  protected async readMore(): Promise<boolean> {
     try {
       this.records ??= await this.open();
       this.ended = !(await this.records.read());
@@ -69,14 +63,6 @@ class TextSplitReader<T> implements SplitReader<T, Position> {
 
   position(): Position {
     return { ...this.start, progress: this.records?.progress() ?? this.start.progress };
-  }
-
-  origin(line?: number): string {
-    return this.records?.decoder?.origin(line) ?? this.file.name;
-  }
-
-  bytesRead({ progress }: Position): number {
-    return this.records?.bytesBefore(progress, this.offset) ?? 0;
   }
 
   close(): void {

@@ -1,50 +1,39 @@
-import { type Block, EMPTY, type SourceContext, type SplitReader } from "../../../contracts/source.ts";
+import type { SourceContext } from "../../../contracts/source.ts";
 import type { DecoderContext } from "../../../formats/decoder.ts";
 import { placeIn } from "../../../formats/format.ts";
 import { displayPath, statIfPresent } from "../paths.ts";
-import { toFileBlock } from "./blocks.ts";
 import { compressionFor } from "./content.ts";
 import { countLinesBefore, locatePart } from "./parts.ts";
 import { type FilePosition, type FileReading, inputLost } from "./position.ts";
 import { FileChanged, RawFile, sameStamp, stampOf } from "./raw-file.ts";
 import { FileRecords, reportingTo } from "./records.ts";
+import { TextReader } from "./text-reader.ts";
 
 /** Reads one file, or one part of it, to its end. Whenever the file is in doubt, it starts again from its position. */
-export class FileSplitReader<T> implements SplitReader<T, FilePosition> {
+export class FileSplitReader<T> extends TextReader<T, FilePosition> {
+  protected readonly name: string;
   private readonly path: string;
   private readonly reading: FileReading<T>;
   private readonly ctx: SourceContext;
   private known: FilePosition;
   private file: RawFile | undefined;
-  private records: FileRecords<T> | undefined;
-  private ended = false;
   private linesBefore: number | undefined;
 
   /** `path` is absolute, whereas the position's may not be. */
   constructor(path: string, position: FilePosition, reading: FileReading<T>, ctx: SourceContext) {
+    super();
+    this.name = displayPath(path);
     this.path = path;
     this.known = position;
     this.reading = reading;
     this.ctx = ctx;
   }
 
-  next(): T | typeof EMPTY {
-    return this.records === undefined ? EMPTY : this.records.next();
+  protected fileOffset(): number {
+    return this.file?.offset ?? 0;
   }
 
-  cut(size: number): Block | typeof EMPTY {
-    const text = this.records?.decoder?.cut(size) ?? EMPTY;
-    return text === EMPTY ? EMPTY : toFileBlock(text, displayPath(this.path), this.position());
-  }
-
-  bytesRead({ progress }: FilePosition): number {
-    return this.records?.bytesBefore(progress, this.file?.offset ?? 0) ?? 0;
-  }
-
-  fill(): boolean | Promise<boolean> {
-    const validating = this.records?.decoder?.validating;
-    if (validating) return validating.then(() => true);
-    if (this.ended) return false;
+  protected readMore(): boolean | Promise<boolean> {
     try {
       this.records ??= this.open();
       if (this.records === undefined) return false;
@@ -59,10 +48,6 @@ export class FileSplitReader<T> implements SplitReader<T, FilePosition> {
   position(): FilePosition {
     const { records, file, known } = this;
     return records?.decoder && file ? { ...known, progress: records.progress(), stamp: file.stamp } : known;
-  }
-
-  origin(line?: number): string {
-    return this.records?.decoder?.origin(line) ?? displayPath(this.path);
   }
 
   close(): void {
@@ -115,9 +100,9 @@ export class FileSplitReader<T> implements SplitReader<T, FilePosition> {
       ...reportingTo(this.ctx),
       partFrom: this.known.part && from,
       origin: (line) => {
-        if (from === 0) return placeIn(this.reading.format, displayPath(path), line);
+        if (from === 0) return placeIn(this.reading.format, this.name, line);
         this.linesBefore ??= countLinesBefore(path, from);
-        return `${displayPath(path)}:${this.linesBefore + line}`;
+        return `${this.name}:${this.linesBefore + line}`;
       },
     };
   }

@@ -18,6 +18,9 @@ const ROOTS = {
   command: "dist/src/cli/main.js",
 };
 
+/** Loaded on use, but as a job starts. They keep their files, and import straight from the chunks. */
+const EARLY = ["dist/src/cli/sql-run.js", "dist/src/run/foreground.js", "dist/src/dashboard/control-port.js"];
+
 const reached = new Map();
 
 function importsOf(root, context) {
@@ -39,7 +42,7 @@ function chunkOf(id, context) {
 const builtName = (path) => relative("dist", path).replaceAll("\\", "/");
 
 const startUp = {
-  input: Object.values(ROOTS),
+  input: [...Object.values(ROOTS), ...EARLY],
   platform: "node",
   external: (id) => !id.startsWith(".") && !isAbsolute(id),
   makeAbsoluteExternalsRelative: false,

@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { bootThreads } from "../run/supervisor-boot.ts";
 import { toRunOptions, wholeNumber, withJob, withRunFlags } from "./job-options.ts";
 
 export function addRunCommand(program: Command): void {
@@ -13,6 +14,7 @@ export function addRunCommand(program: Command): void {
     )
     .option("--cluster <url>", "share the job with all hosts that are given the same kafka://broker:9092")
     .action(async (job: string, args: string[], flags) => {
+      bootThreads(flags);
       const { runAsProcess } = await import("../launch/start-job.ts");
       const { uiPort: port, uiHost: host, logFormat: log } = flags;
       const ui = flags.ui === false || (port ?? host ?? flags.ui) === undefined ? flags.ui : { port, host };

@@ -104,7 +104,10 @@ export async function runQuery(text: string, flags: SqlFlags): Promise<void> {
     options.args = args;
     return job;
   };
-  const handle = startOnThreads(new URL("./sql-job.js", import.meta.url), options, { known: plan });
+  const handle = startOnThreads(new URL("./sql-job.js", import.meta.url), options, {
+    known: plan,
+    isBuiltIn: true,
+  });
   const result = await Promise.race([planned.promise, handle.result.then(() => planned.promise)]);
   try {
     await Promise.all([

@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { bootThreads } from "../run/supervisor-boot.ts";
 import { withCsvFlags } from "./inspect.ts";
 import { wholeNumber } from "./job-options.ts";
 
@@ -33,6 +34,7 @@ export function addSqlCommand(program: Command): void {
     )
     .option("-p, --parallelism <n>", "subtasks per step (default: the number of cores)", wholeNumber);
   withCsvFlags(command).action(async (query: string, flags) => {
+    bootThreads(flags);
     const { runQuery } = await import("./sql-run.ts");
     await runQuery(query, flags);
   });

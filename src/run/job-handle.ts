@@ -299,13 +299,12 @@ export class JobHandle extends EventEmitter<JobEvents> {
     }
   }
 
-  async #prepare({ job, warmUp }: Launched, options: RunOptions): Promise<PreparedJob> {
+  async #prepare(job: Launched["job"], options: RunOptions): Promise<PreparedJob> {
     const prepared = await prepareJob(await job, options);
     if (prepared.spec.settings.backend.kind === "rocksdb") await loadLibrary();
     checkResultsCanCome(prepared.graph);
     await checkSteps(prepared.graph, (step) => step.source?.check?.());
     this.#isFresh = prepared.spec.settings.fresh;
-    await warmUp?.(prepared.spec);
     return prepared;
   }
 
@@ -317,12 +316,15 @@ export class JobHandle extends EventEmitter<JobEvents> {
     return { status: "cancelled", ...counts, resumedFrom: undefined, collected: {}, durationMs };
   }
 
-  async #supervise(launcher: Launcher, launched: Launched, options: RunOptions): Promise<JobResult> {
-    const { codeDigest, control, death, isDebugged } = launched;
+  async #supervise(
+    launcher: Launcher,
+    { job, warmUp, codeDigest, control, death, isDebugged }: Launched,
+    options: RunOptions,
+  ): Promise<JobResult> {
     const startedAt = performance.now();
     const client = this.#client;
     // A module's top level, or a source's check, may take any time.
-    const prepared = await Promise.race([this.#prepare(launched, options), this.#cancelled.promise]);
+    const prepared = await Promise.race([this.#prepare(job, options), this.#cancelled.promise]);
     if (!prepared) return this.#neverStarted(performance.now() - startedAt);
     prepared.spec.codeDigest = codeDigest;
     if (isDebugged) prepared.spec.settings.hangTimeoutMs = Number.POSITIVE_INFINITY;
@@ -330,6 +332,8 @@ export class JobHandle extends EventEmitter<JobEvents> {
     const warn = (message: string) => client.log("warn", message);
     const served = { name: prepared.spec.jobName, handle: this, outcome: this.#outcome, warn };
     this.#port = await launcher.listen?.(served, prepared.options.ui);
+    if (warmUp && !(await Promise.race([warmUp(prepared.spec).then(() => true), this.#cancelled.promise])))
+      return this.#neverStarted(performance.now() - startedAt);
     const toResult = ({ status, failure, ...counts }: Outcome): JobResult => {
       if (client.failure) throw client.failure;
       if (status === "failed")

@@ -30,6 +30,8 @@ function print(text: string): Promise<void> {
 export interface Start {
   /** Spares loading a module that is the caller itself. A function is called while the threads boot. */
   known?: JobDefinition | (() => Promise<JobDefinition>);
+  /** The job is the package's own, and is never resumed. So it needs neither compiling nor a fingerprint. */
+  isBuiltIn?: boolean;
   listen?: Launcher["listen"];
   rewrite?: JobModule["rewrite"];
 }
@@ -37,14 +39,14 @@ export interface Start {
 export function startOnThreads(
   job: string | URL,
   options: RunOptions,
-  { known, listen, rewrite }: Start = {},
+  { listen, ...start }: Start = {},
 ): JobHandle {
   refuseIfLoading();
   const launch = async (client: Client) => {
     const url = toJobUrl(job);
     // Worker threads import this module too, and have no use for a thread pool.
     const { launchOnThreads } = await import("./thread-launcher.ts");
-    return launchOnThreads(client, url, options ?? {}, { known, rewrite });
+    return launchOnThreads(client, url, options ?? {}, start);
   };
   return new JobHandle({ launch, print, listen }, options);
 }

@@ -3,52 +3,32 @@ import { within } from "../../actors/host.ts";
 import type { Client } from "../../actors/job-spec.ts";
 import type { SupervisorControl } from "../../actors/supervisor/supervisor.ts";
 import { realClock } from "../../actors/threads/clock.ts";
-import { type Boot, startThread } from "../../actors/threads/thread.ts";
-import { workerBoot } from "../../actors/threads/worker-boot.ts";
-import { availableCores } from "../base/cores.ts";
+import { startThread } from "../../actors/threads/thread.ts";
 import { WeirflowError } from "../base/errors.ts";
 import { toJobModule } from "../loader/compile.ts";
 import { loadJob } from "../loader/load-job.ts";
 import type { Launched } from "./launcher.ts";
 import type { RunOptions } from "./prepare.ts";
-import { FEW_THREADS } from "./small-input.ts";
 import type { Start } from "./start-job.ts";
 import { tolerateClosedStdio } from "./stdio.ts";
+import { earlyThreadsOf, supervisorBoot } from "./supervisor-boot.ts";
 
-const SUPERVISOR_ENTRY = new URL("../../actors/threads/supervisor-entry.js", import.meta.url);
-const CLUSTER_BOOT: Boot = {
-  entry: new URL("../cluster/host-entry.js", import.meta.url).href,
-  resourceLimits: {},
-};
 /** The supervisor's thread ends only after its workers, one of which may be stuck in native code. */
 const CLOSE_DEADLINE_MS = 5000;
-
-/** Its first workers start before the job has said how many it wants. */
-function supervisorBoot(workers: number): Boot {
-  return {
-    entry: SUPERVISOR_ENTRY.href,
-    // Records do not pass through it.
-    resourceLimits: { maxYoungGenerationSizeMb: 3 },
-    children: Array.from({ length: workers }, () => workerBoot()),
-  };
-}
 
 /** Starts a supervisor on a thread of its own. `known` is the job, if its module is the caller. */
 export async function launchOnThreads(
   client: Client,
   jobUrl: string,
-  { parallelism, threads, cluster }: RunOptions,
-  { known, rewrite }: Start,
+  options: RunOptions,
+  { known, rewrite, isBuiltIn }: Start,
 ): Promise<Launched> {
-  const compiling = toJobModule(jobUrl).then((module) => ({ ...module, rewrite }));
+  const compiling = isBuiltIn
+    ? Promise.resolve({ url: jobUrl, digest: "" })
+    : toJobModule(jobUrl).then((module) => ({ ...module, rewrite }));
   const restoreStdio = tolerateClosedStdio();
-  const earlyThreads = Math.min(
-    FEW_THREADS,
-    availableCores(),
-    ...[threads, parallelism].map((count) => Number(count) || FEW_THREADS),
-  );
-  const boot = cluster === undefined ? supervisorBoot(earlyThreads) : CLUSTER_BOOT;
-  const thread = startThread<SupervisorControl>(boot, compiling, client);
+  const earlyThreads = earlyThreadsOf(options);
+  const thread = startThread<SupervisorControl>(supervisorBoot(options), compiling, client);
   const close = async (): Promise<void> => {
     thread.kill();
     await within(realClock, CLOSE_DEADLINE_MS, thread.dead);
@@ -70,7 +50,7 @@ export async function launchOnThreads(
     job: Promise.race([here, inWorkers.then(() => here)]),
     async warmUp({ settings }) {
       // Threads under a limit of memory replace the early ones, and a cluster's host starts its own.
-      const isEarly = cluster === undefined && settings.threadMemoryBytes === undefined;
+      const isEarly = options.cluster === undefined && settings.threadMemoryBytes === undefined;
       const wanted = Math.min(settings.threads, settings.parallelism);
       await Promise.all([inWorkers, isEarly && wanted > earlyThreads && thread.api.warmUp(wanted)]);
     },

@@ -25,7 +25,7 @@ export function combiningOf(step: Step, plan: Plan): Combining | undefined {
   return { aggregator: step.fold.aggregator, grid: isPrompt ? undefined : windows.shape, isPrompt };
 }
 
-/** Whether each of a step's records ends up folded into one accumulator of a window, if anywhere. */
+/** Whether each of a step's records ends up folded into one accumulator of a tumbling or sliding window. */
 export function onlyFeedsFolds(step: Step, graph: Graph): boolean {
   return graph.steps.every((reader) => {
     if (!reader.inputs.some((input) => input.step === step)) return true;
@@ -34,7 +34,7 @@ export function onlyFeedsFolds(step: Step, graph: Graph): boolean {
     const { shape, earlyMs } = reader.windows;
     const isSliced =
       reader.fold.kind === "aggregate" && "merge" in reader.fold.aggregator && earlyMs === undefined;
-    return isSliced || typeof shape === "number" || shape.overlapStep === Number.POSITIVE_INFINITY;
+    return typeof shape !== "number" && (isSliced || shape.overlapStep === Number.POSITIVE_INFINITY);
   });
 }
 

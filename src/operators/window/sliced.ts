@@ -101,10 +101,10 @@ export function slicedWindows(tools: WindowTools, grid: EvenGrid): Windows {
   }
 
   function addSlice(row: Row | undefined, at: number, first: number, last: number, held: number): Row {
-    const grown = row ?? [NONE];
-    if (at === grown.length) grown.push(first, last, held);
-    else grown.splice(at, 0, first, last, held);
-    if (!row) rows.update(grown);
+    const grown = row ?? [NONE, first, last, held];
+    if (row === undefined) rows.update(grown);
+    else if (at === row.length) row.push(first, last, held);
+    else row.splice(at, 0, first, last, held);
     const firstToCome = first - 1 > now.watermark ? first : grid.endAfter(now.watermark + 1);
     if (firstToCome <= last && firstToCome < grown[0]) expect(grown, firstToCome);
     return grown;

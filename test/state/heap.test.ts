@@ -66,6 +66,26 @@ test("with 1% of keys changing, snapshots average under 5% of a full one, and st
   expect(range(20_000).filter((key) => next.at(key, (count) => count.value()) !== key + 1)).toEqual([]);
 });
 
+test("a table that only grows has each entry written once", async () => {
+  const world = new World();
+  const step = await filled(world, 1000);
+  let restored: unknown;
+  const bytes = await world.bytesWritten(async () => {
+    for (const round of range(6)) {
+      restored = await step.snapshot();
+      for (const i of range(1500 << round)) step.at((2000 << round) + i, (count) => count.update(1));
+    }
+  });
+  const reopened = await world.open(counter, { restored });
+  expect([999, 2000, 32_000, 64_000].map((key) => reopened.at(key, (count) => count.value()))).toEqual([
+    999,
+    1,
+    1,
+    undefined,
+  ]);
+  expect(bytes).toBeLessThan(1.1 * (await world.bytesWritten(() => reopened.snapshot({ portable: true }))));
+});
+
 test("hundreds of tiny snapshots share a few deltas, and restore whole", async () => {
   const world = new World();
   const declare = ({ keyed }) => [keyed.value("count"), keyed.list("log")];

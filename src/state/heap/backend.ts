@@ -192,11 +192,13 @@ function extend(
   sections: Section[],
   isSameDelta: boolean,
 ): StoredRows {
+  const bytes = byteLength(sections);
+  const growth = Math.max(1, capture.entries / (base?.entries || 1));
   return {
     sections,
     entries: capture.entries,
     count: (base?.count ?? 0) + capture.rowCount,
-    baseBytes: base?.baseBytes ?? byteLength(sections),
+    baseBytes: base ? Math.min(bytes, Math.round(base.baseBytes * growth)) : bytes,
     deltas: base ? base.deltas + (isSameDelta ? 0 : 1) : 0,
   };
 }

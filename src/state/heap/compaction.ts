@@ -28,7 +28,8 @@ function planTable(table: HeapTable, stored: StoredRows, portable: boolean): Sna
   // A savepoint outlives the job, so it should not carry what has been removed.
   if (portable && (changes > 0 || stored.deltas > 0)) return "full";
   if (changes === 0) return "keep";
-  const mostlyChanged = changes * 2 > table.rowCount;
+  // A new entry makes nothing stale.
+  const mostlyChanged = (changes - Math.max(0, table.size - stored.entries)) * 2 > table.rowCount;
   const mostlyStale =
     stored.count + changes > table.rowCount * 2 || byteLength(stored.sections) > stored.baseBytes * 2;
   return mostlyChanged || mostlyStale || stored.deltas >= MAX_DELTAS ? "full" : "changes";

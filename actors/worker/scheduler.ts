@@ -33,10 +33,10 @@ export class Scheduler implements ThreadLoad {
   #woken = false;
   #stalledLanes = 0;
 
-  constructor(host: WorkerHost, ports: Port[]) {
+  /** `threads` are those that the job's subtasks share. A step's own threads mostly wait. */
+  constructor(host: WorkerHost, ports: Port[], threads = 1) {
     this.#host = host;
     this.#polled = ports.length <= MOST_POLLED_PORTS ? ports : [];
-    const threads = ports.length + 1;
     this.stretch =
       threads > THREADS_PER_CORE ? Math.max(1, threads / THREADS_PER_CORE / (host.cores ?? threads)) : 1;
     this.now = host.now();

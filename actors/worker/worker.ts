@@ -9,7 +9,7 @@ import type { Barrier } from "../../src/exchange/messages.ts";
 import type { RecordSample, SubtaskStats } from "../../src/metrics/stats.ts";
 import type { Call } from "../../src/operators/actor-calls.ts";
 import type { Graph } from "../../src/plan/graph.ts";
-import { sourcesOf } from "../../src/plan/plan.ts";
+import { type Plan, sourcesOf } from "../../src/plan/plan.ts";
 import { differenceOf, type StepShape, shapeOf } from "../../src/plan/shape.ts";
 import type { KeyedStore } from "../../src/state/step-state.ts";
 import { FaultInjector } from "../faults/injector.ts";
@@ -34,6 +34,10 @@ import type { ThreadContext } from "./thread-context.ts";
 const HANDLER_GRACE_MS = 500;
 /** Code of its own makes a subtask faster. With this many of a chain on a thread, warming it all up costs more. */
 const SHARE_CODE_FROM = 4;
+
+function sharedThreadsOf({ chains, steps }: Plan): number {
+  return new Set(chains.flatMap((chain) => (steps[chain.steps[0]].ownThreads ? [] : chain.threads))).size;
+}
 
 /** One attempt's subtasks on one thread. */
 class ThreadAttempt implements ThreadContext {
@@ -63,6 +67,7 @@ class ThreadAttempt implements ThreadContext {
     this.scheduler = new Scheduler(
       host,
       ports.filter((port) => port !== undefined),
+      sharedThreadsOf(deployment.plan),
     );
     this.router = new Router(ports, this.scheduler.wake);
     this.output = new OutputBuffer(host, supervisor);

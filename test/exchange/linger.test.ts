@@ -84,7 +84,7 @@ test.each([16, 64])(
 
 test("threads that far outnumber the cores still come to large batches, though each message takes long", () => {
   const windowWith = (cores) => {
-    const { stretch } = new Scheduler({ now: () => 0, cores }, Array(63).fill({}));
+    const { stretch } = new Scheduler({ now: () => 0, cores }, [], 64);
     const rate = new DrainRate(64, stretch);
     const windows = Array(64).fill(FIRST_CREDIT);
     for (let round = 0; round < 30; round++) {

@@ -47,7 +47,7 @@ export function matching(
         onTimeout: timedOut && giving(timedOut),
       });
 
-      const deadlines = new TimerQueue();
+      const deadlines = new TimerQueue(store);
       for (const owner of store.namespaced().scan("$partial-matches"))
         for (const start of startsOf(table.get(owner, false) as PartialMatches))
           deadlines.add(start + withinMs, owner);

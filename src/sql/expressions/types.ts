@@ -106,6 +106,10 @@ export function isTime(type: SqlType): boolean {
   return type === "timestamp" || type === "local timestamp" || type === "date";
 }
 
+export function mayBeString(type: SqlType): boolean {
+  return !isTime(type) && type !== "boolean" && type !== "integer" && type !== "double";
+}
+
 /** What a value that is not null becomes as it leaves SQL. */
 export function valueWriter(type: SqlType): (value: Value) => unknown {
   if (isTime(type)) return (value) => new Date(value as number);

@@ -1,4 +1,5 @@
 import { call } from "../expressions/bind.ts";
+import { mayBeString } from "../expressions/types.ts";
 import { type JoinSettings, join, type SideSettings } from "../operators/join.ts";
 import { keyFunction } from "../operators/rows.ts";
 import { splitCondition } from "../plan/join-condition.ts";
@@ -68,6 +69,7 @@ export function lowerJoin(
     const settings: SideSettings = {
       width,
       appendOnly: input.appendOnly,
+      hasText: values.all.some(({ type }) => mayBeString(type)),
       canMatch: isPreserved[index] && canMatch !== TRUE ? canMatch : undefined,
       time,
     };

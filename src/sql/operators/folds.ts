@@ -5,7 +5,8 @@ import { IDLE } from "../../time/timestamp.ts";
 import type { Row } from "../expressions/types.ts";
 import { type RowIndex, rowIndex } from "./row-index.ts";
 
-const MAX_GROUPS = 32_768;
+const MAX_ROWS = 32_768;
+const MIN_GROUPS = 256;
 
 /** A bounded table of what a subtask's rows come to, by group, before the shuffle. */
 export interface Folds<Fold> {
@@ -47,7 +48,9 @@ export function beforeShuffle<Fold>(
   columns: readonly number[],
   recordsOf: (fold: Fold, emit: Push) => void,
   adding: (folds: Folds<Fold>) => Push,
+  rowsPerFold = 1,
 ): OperatorDefinition {
+  const maxGroups = Math.max(MIN_GROUPS, Math.floor(MAX_ROWS / Math.max(1, rowsPerFold)));
   return {
     takes: "borrows",
     immediate: true,
@@ -59,7 +62,7 @@ export function beforeShuffle<Fold>(
         if (isIdle) emitWatermark(IDLE);
       };
       const send = (fold: Fold) => recordsOf(fold, emit);
-      const folds: Folds<Fold> = specialize(foldTable)(rowIndex(columns, true), MAX_GROUPS, send, flush);
+      const folds: Folds<Fold> = specialize(foldTable)(rowIndex(columns, true), maxGroups, send, flush);
       return {
         inputs: [adding(folds)],
         watermark(time) {

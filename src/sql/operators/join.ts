@@ -1,9 +1,7 @@
 import type { Push } from "../../base/push.ts";
 import { specialize } from "../../base/specialize.ts";
-import { toKeyId } from "../../codec/key.ts";
 import type { OperatorDefinition } from "../../operators/operator.ts";
-import { ABSENT, type StateAddress } from "../../state/backend.ts";
-import type { KeyedStore } from "../../state/step-state.ts";
+import type { StateAddress } from "../../state/backend.ts";
 import { compileRow, compileValue } from "../expressions/compile.ts";
 import { type Expression, literal } from "../expressions/expression.ts";
 import type { Row } from "../expressions/types.ts";
@@ -11,12 +9,15 @@ import type { JoinType } from "../plan/relation.ts";
 import { Pending } from "./pending.ts";
 import { type RoundOperator, Rounds } from "./rounds.ts";
 import { netted } from "./row-index.ts";
-import { indexes, kept, weightOf, withWeight } from "./rows.ts";
+import { indexes, weightOf } from "./rows.ts";
+import { listedRows, pagedRows, type SideRows, weightedRows } from "./side-rows.ts";
 
 export interface SideSettings {
   /** Without the weight. */
   width: number;
   appendOnly: boolean;
+  /** Some of its values are strings. */
+  hasText: boolean;
   /** A row matches nothing unless this is true, as when its key is null. */
   canMatch: Expression | undefined;
   /** Where a row has its time, and how long after that it is final, and then no longer needed. */
@@ -35,51 +36,6 @@ export interface JoinSettings {
 }
 
 const NO_ROWS: Row[] = [];
-
-/** The rows of one side, by key. What `read` gives is the state's own, and holds until the next change. */
-interface SideRows {
-  read(at: StateAddress): readonly Row[];
-  has(at: StateAddress): boolean;
-  add(at: StateAddress, row: Row): void;
-  drop(at: StateAddress, isOld: (row: Row) => boolean): void;
-}
-
-function listedRows(store: KeyedStore, name: string): SideRows {
-  const lists = store.table(name, "list");
-  const read = (at: StateAddress) => (lists.read(at, false)?.items ?? NO_ROWS) as Row[];
-  return {
-    read,
-    has: (at) => lists.has(at, -Infinity),
-    add: (at, row) => lists.append(at, kept(row), Number.NaN),
-    drop(at, isOld) {
-      const rows = read(at);
-      const left = rows.filter((row) => !isOld(row));
-      if (left.length === rows.length) return;
-      if (left.length > 0) lists.replace(at, left, undefined);
-      else lists.remove(at);
-    },
-  };
-}
-
-function weightedRows(store: KeyedStore, name: string, width: number): SideRows {
-  const maps = store.table(name, "map");
-  const idOf = (row: Row) => toKeyId(width === 1 ? row[0] : row.slice(0, width));
-  const read = (at: StateAddress) => Array.from(maps.read(at, false)?.values.values() ?? NO_ROWS) as Row[];
-  return {
-    read,
-    has: (at) => maps.has(at, -Infinity),
-    add(at, row) {
-      const id = idOf(row);
-      const old = maps.get(at, id, false);
-      const weight = weightOf(row) + (old === ABSENT ? 0 : weightOf(old as Row));
-      if (weight === 0) maps.unset(at, id);
-      else maps.put(at, id, kept(withWeight(row, weight)), Number.NaN);
-    },
-    drop(at, isOld) {
-      for (const row of read(at)) if (isOld(row)) maps.unset(at, idOf(row));
-    },
-  };
-}
 
 /** A row without values still takes a place, so that it is counted. */
 const endToEnd = (length: number) => ({
@@ -107,9 +63,9 @@ class Side {
   readonly #expiryStep: number;
 
   constructor(rounds: Rounds, name: string, settings: SideSettings, expiryStep: number) {
-    const { appendOnly, width, canMatch } = settings;
+    const { appendOnly, hasText, width, canMatch } = settings;
     this.settings = settings;
-    this.rows = appendOnly ? listedRows(rounds.store, name) : weightedRows(rounds.store, name, width);
+    this.rows = (appendOnly ? (hasText ? pagedRows : listedRows) : weightedRows)(rounds.store, name, width);
     this.canMatch = canMatch && compileValue(canMatch, [indexes(width)]);
     ({ hold: this.hold, rowsIn: this.rowsIn } = specialize(endToEnd)(appendOnly ? width : width + 1));
     this.nulls = new Array(width).fill(null);

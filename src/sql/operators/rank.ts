@@ -146,6 +146,7 @@ export function contenders(settings: RankSettings, partition: readonly number[])
       if (rows) ranking.contend(rows, row);
       else folds.set(row, [row]);
     },
+    2 * settings.limit,
   );
 }
 

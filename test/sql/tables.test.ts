@@ -221,6 +221,9 @@ test("a window over a column that is not the event time says so, and runs once t
 
 test.for([
   "select count(distinct user), window_end from hop(clicks, at, interval '2 seconds', interval '4 seconds') group by 2",
+  "select user, count(*), window_end from hop(clicks, at, interval '2 seconds', interval '4 seconds') group by 1, 3",
+  "select distinct on (window_end) * from tumble(clicks, at, '3 seconds') order by window_end, user",
+  "select a.at from (select at, user::text as name from clicks) a join clicks b on a.name = b.user::text and b.at between a.at and a.at + interval '2 seconds'",
   "select user, count(*), window_end from session(clicks, at, interval '1 second') group by 1, 3",
   "select a.at from clicks a join clicks b on a.user = b.user + 1 and b.at between a.at - interval '2 seconds' and a.at",
   "select a.at from clicks a left join clicks b on a.user = b.user + 1 and b.at between a.at and a.at + interval '2 seconds'",

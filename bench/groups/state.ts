@@ -162,7 +162,7 @@ export default [
       prepare: (records) => ({ keys: scaledKeys(records ? 100_000 : largeKeys) }),
     },
     "RocksDB in 64 MB, uniform keys, 320 MB of state",
-    1,
+    2,
   ),
   largeState,
   deltas,

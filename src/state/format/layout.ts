@@ -10,7 +10,7 @@ export interface StoredRows {
   entries: number;
   /** How many rows the sections hold. */
   count: number;
-  /** The size of the full snapshot that the sections start with. */
+  /** The size of the full snapshot that the sections start with, scaled up as entries are added. */
   baseBytes: number;
   /** How many snapshots have added their changes to it. */
   deltas: number;

@@ -22,9 +22,6 @@ export type PieceOutput = ChainTally & Pick<Piece, "batches" | "chained" | "fold
 /** A column's text then stays in the young generation. */
 const COLUMN_BYTES = 64 * 1024;
 
-/** A batch holds on to its records' strings until it is full, and those of larger ones would not die young. */
-const MAX_BATCH = 1024;
-
 /** Collects the records for one link that stays on the owner's thread. */
 class ChainedOutput {
   readonly records: ColumnEncoder = createColumnCodec().encoder();
@@ -202,7 +199,7 @@ export class BlockChain extends Chain {
   protected override connectOutlet(edge: { id: number }, peers: number[], create: CreateOutlet): Outlet {
     const receivers = peers.map((_, lane) => ({
       local: false,
-      maxBatch: Math.min(MAX_BATCH, this.#owner.thread.host.maxBatch(false)),
+      maxBatch: this.#owner.thread.host.maxBatch(false),
       send: (batch: ChannelMessage) => {
         if (batch.kind !== "batch" || batch.count === 0) return;
         this.#batches.push({ edge: edge.id, lane, batch });

@@ -156,7 +156,7 @@ export class BlockDealer {
     const worker = this.#offers.shift() ?? this.#owner.index;
     if (worker === this.#owner.index) this.#ownOffers--;
     if (this.#keepsFolds && !this.#epoch) {
-      this.#epoch = new Epoch(this.#now() + this.#epochMs);
+      this.#epoch = new Epoch(this.#now() + this.#epochMs, tinyBlock?.());
       this.#epochMs = Math.min(2 * this.#epochMs, EPOCH_MS.most);
     }
     this.#assign(worker, split, block);

@@ -26,11 +26,13 @@ export class Epoch {
   readonly blocks: Dealt[] = [];
   /** Until then it takes more blocks. */
   readonly endsAt: number;
+  readonly #maxCost: number;
   #unfinished = 0;
   #cost = 0;
   #dealtAt = 0;
 
-  constructor(endsAt: number) {
+  constructor(endsAt: number, maxCost = MAX_COST) {
+    this.#maxCost = maxCost;
     this.endsAt = endsAt;
   }
 
@@ -49,7 +51,7 @@ export class Epoch {
   }
 
   get isTooLarge(): boolean {
-    return !this.isWhole && this.#cost > MAX_COST;
+    return !this.isWhole && this.#cost >= this.#maxCost;
   }
 
   isOverdue(now: number): boolean {

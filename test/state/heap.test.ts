@@ -35,6 +35,11 @@ test("keys of different types with one hash stay apart", async () => {
   expect(keys.map((key) => step.at(key, (count) => count.value()))).toEqual([0, 1, 2, 3]);
 });
 
+test("a value can be a typed array with more elements than an array of their keys could have", async () => {
+  const step = await filled(new World(), 1, () => new Uint8Array(2 ** 27));
+  expect(step.at(0, (bits) => bits.value().length)).toBe(2 ** 27);
+});
+
 test("small state is one blob, and none when nothing changed, also after a restore", async () => {
   const world = new World();
   const declare = ({ keyed }) => [keyed.value("a"), keyed.list("b")];

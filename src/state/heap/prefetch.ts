@@ -91,9 +91,10 @@ function readContents(shard: Shard, start: number, end: number, leadsOn: boolean
 
 /** For values like this one, whose first word has been read. Each table has a copy, which sees few shapes. */
 export function readerFor(value: object): ReadEntries {
-  return Array.isArray(value)
-    ? specialize(readingArrays)()
-    : specialize(readingField)(Object.keys(value).at(-1) ?? "");
+  if (Array.isArray(value)) return specialize(readingArrays)();
+  // The keys of a typed array would be a string for each of its elements.
+  const names = value.constructor === Object ? Object.keys(value) : [];
+  return specialize(readingField)(names.at(-1) ?? "");
 }
 
 /** Reads the start, middle and end of each. */

@@ -15,7 +15,7 @@ export interface Storage {
   /** Resolves once durable. After a crash the file is whole or absent. Replaces a file of that name. */
   write(name: string, bytes: Uint8Array, options?: WriteOptions): Promise<void>;
   /**
-   * As `write`, but gives a second name to a local file that is durable and never changes, and so copies nothing.
+   * As `write`, but gives a second name to a local file that never changes, and so copies nothing.
    * Resolves to false if it cannot, as when the file is on another disk.
    */
   link?(name: string, path: string): Promise<boolean>;

@@ -65,7 +65,7 @@ export interface SnapshotRequest {
   portable: boolean;
   /** Takes over `bytes`, whose buffer is moved to another thread if the view spans all of it. */
   write(bytes: Uint8Array): Promise<BlobRef>;
-  /** Makes a local file, which is durable and never changes, a data file of the store. Gives its name, if it can. */
+  /** Makes a local file, which never changes, a data file of the store. Gives its name, if it can. */
   link?(path: string, length: number): Promise<string | undefined>;
 }
 

@@ -37,6 +37,8 @@ test("content is synced before its name appears, and every folder on the way is 
   await storage.write("data/x", bytes("x"));
   expect(log.splice(-4)).toEqual(["writeFile", "syncFile", "rename", "sync a/b/data"]);
   expect(log.splice(0)).toEqual(expect.arrayContaining(["sync ", "sync a", "sync a/b"]));
+  await storage.link("data/y", join(parent, "a/b/data/x"));
+  expect(log.splice(0)).toEqual(["syncFile", "rename", "sync a/b/data"]);
   await storage.remove("data/x");
   expect(log).toEqual(["rename", "sync a/b/data"]);
 });

@@ -83,6 +83,8 @@ export class FolderStorage implements Storage {
     try {
       await this.#makeDurableFolder(dirname(path));
       await this.#disk.link(source, temporary);
+      // RocksDB syncs the files that it writes, but not those that a restore has put there.
+      await this.#disk.syncFile(temporary);
       await this.#disk.rename(temporary, path);
       await this.#disk.syncFolder(dirname(path));
       return true;

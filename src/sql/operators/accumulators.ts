@@ -22,7 +22,7 @@ export interface Accumulator {
   /** The value is not null. */
   // biome-ignore lint/suspicious/noExplicitAny: of the aggregate's type
   add(group: Slots, value: any, weight: number): void;
-  /** It may take over what `other` holds. */
+  /** It shares nothing that can change with `other`, which may go on to be merged into other windows. */
   merge(group: Slots, other: Slots): void;
   result(group: Slots): Value;
 }

@@ -41,7 +41,9 @@ export interface StoredCall {
 
 export type AddRow = (changes: Slots, row: Row, weight: number) => void;
 
-export interface Call extends Pick<Accumulator, "initial" | "merge"> {
+export interface Call extends Pick<Accumulator, "initial"> {
+  /** A call that `keepsValues` may take over what `other` holds. */
+  merge: Accumulator["merge"];
   /** Does its part, and then calls `next`. */
   adding(next: AddRow | undefined): AddRow | undefined;
   open(store: KeyedStore, name: string): StoredCall;

@@ -245,6 +245,20 @@ test.for([
   expect(entries).toBeLessThan(15);
 });
 
+test("any_value, and a tie in min or max, do not depend on the order of the rows", async () => {
+  const text = "select any_value(d), min(d), max(d) from t";
+  for (const values of [
+    ["2.0", "1.0", "2", "1"],
+    ["1", "2", "1.0", "2.0"],
+  ]) {
+    const job = defineJob("ties", (flow) => {
+      const t = table.ofRows(flow.from("t", fromArray(values.map((d) => ({ d })))), { d: "decimal" });
+      sql("query", text, { t }).rows().to("out", collect());
+    });
+    expect((await simulate(job)).collected.out).toEqual([{ any_value: "1", min: "1", max: "2" }]);
+  }
+});
+
 test("a changed query never runs over the old one's state", async () => {
   const jobOf = (text, use = (result) => result.changes()) =>
     clicksJob(generate({ make: (at) => click(at % 3, at), perSecond: 10 }), text, {}, use);

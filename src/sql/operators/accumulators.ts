@@ -12,6 +12,7 @@ import { comparator, type SqlType, type Value } from "../expressions/types.ts";
 import { fromScaled, scaleOf, tenTo } from "../expressions/values/decimal.ts";
 import { addIntervals, type Interval, scaleInterval } from "../expressions/values/interval.ts";
 import { badData } from "./records.ts";
+import { compareAny } from "./rows.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: each accumulator knows its own slots
 export type Slots = any[];
@@ -144,12 +145,17 @@ export function summingDecimals(slot: number, isOfSquares: boolean): Accumulator
   };
 }
 
-/** For values that are never taken back. With the sign 0 it keeps the first. */
-export function extreme(slot: number, type: SqlType, sign: 1 | 0 | -1): Accumulator {
-  const compare = sign === 0 ? () => 0 : comparator(type);
+/** For values that are never taken back. Only `first` depends on the order in which they come. */
+export function extreme(slot: number, type: SqlType, name: "min" | "max" | "any" | "first"): Accumulator {
+  const compare = comparator(type);
+  const sign = name === "max" ? -1 : name === "min" ? 1 : 0;
   const add = (group: Slots, value: Value) => {
-    if (group[slot] === null || sign * compare(value, group[slot]) > 0)
-      group[slot] = typeof value === "string" ? detach(value) : value;
+    const known = group[slot];
+    if (known !== null) {
+      if (value === known || name === "first") return;
+      if (((sign !== 0 && sign * compare(value, known)) || compareAny(value, known)) >= 0) return;
+    }
+    group[slot] = typeof value === "string" ? detach(value) : value;
   };
   return {
     initial: [null],

@@ -105,8 +105,8 @@ function plain(slot: number, settings: CallSettings): Call {
 
 function accumulatorAt(slot: number, { name, type, argumentType }: CallSettings): Accumulator {
   if (name === "count") return specialize(counting)(slot);
-  if (name !== "sum" && name !== "sum_of_squares")
-    return extreme(slot, type, name === "max" ? 1 : name === "min" ? -1 : 0);
+  if (name === "min" || name === "max" || name === "any" || name === "first")
+    return extreme(slot, type, name);
   if (argumentType === "decimal") return summingDecimals(slot, name === "sum_of_squares");
   if (argumentType === "interval") return summingIntervals(slot);
   return argumentType === "double" ? summingDoubles(slot) : summingIntegers(slot, type);

@@ -109,7 +109,7 @@ export function totalOrder(order: Compare, width: number): Compare {
   };
 }
 
-function compareAny(a: Value, b: Value): number {
+export function compareAny(a: Value, b: Value): number {
   if (isSameValue(a, b)) return 0;
   if (a === null || b === null) return a === null ? 1 : -1;
   if (typeof a !== typeof b) return typeof a < typeof b ? -1 : 1;

@@ -101,8 +101,11 @@ export class BlockDealer {
     if (this.#lastPiece) this.#pacing.onPieceTaken(this.#lastPiece.cost, this.#now() - this.#lastPiece.at);
     this.#lastPiece = undefined;
     if (this.#epoch && this.#isOver(this.#epoch)) this.#endEpoch();
-    if (this.#offers.length > 0 && this.#deal(limit)) return true;
-    if (first?.epoch ? first.epoch !== this.#epoch && first.epoch.isWhole : first?.pieces.length) {
+    const isReady = first?.epoch ? first.epoch !== this.#epoch && first.epoch.isWhole : first?.pieces.length;
+    // Workers come first, except in an epoch: there they never wait for the owner, so offers may never run out.
+    const isUrgent = isReady && (first.epoch ?? this.#epoch);
+    if (!isUrgent && this.#offers.length > 0 && this.#deal(limit)) return true;
+    if (isReady) {
       const { backpressure } = this.#chain.steps[0];
       backpressure.run(first.epoch ? this.#takeEpoch(first.epoch) : this.#takeRecords(first));
       return true;

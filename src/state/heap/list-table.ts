@@ -8,6 +8,7 @@ import {
 import type { StateRowWriter } from "../format/rows.ts";
 import { NO_CHUNK } from "./chunks.ts";
 import { PackedItems } from "./packed-items.ts";
+import { readValues } from "./prefetch.ts";
 import { isPacked, PACKED, type Shard, STORED } from "./shard.ts";
 import { HeapTable } from "./table.ts";
 
@@ -56,7 +57,10 @@ export class HeapListTable extends HeapTable implements ListTable {
 
   private packWith(packed: PackedItems | undefined): void {
     this.packed = packed;
-    this.readEntries = packed?.chunks.prefetch;
+    this.readEntries =
+      packed &&
+      ((shard, slots, start, end) =>
+        packed.chunks.prefetch(shard, slots, start, end) | readValues(shard, slots, start, end));
   }
 
   private packedAt(shard: Shard, slot: number, skipped = 0): unknown[] {

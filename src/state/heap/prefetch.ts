@@ -32,9 +32,7 @@ export function prefetch(
   let sum = 0;
   for (let i = 0; i < all.length; i++) placeKeys(all[i], i * ROW, ends[i], namespace);
   for (let i = 0; i < all.length; i++) sum |= readSlots(all[i], i * ROW, ends[i]);
-  for (let i = 0; i < all.length; i++)
-    sum |= readContents(all[i], i * ROW, ends[i], readEntries !== undefined);
-  for (let i = 0; i < all.length && readEntries; i++) sum |= readEntries(all[i], slots, i * ROW, ends[i]);
+  for (let i = 0; i < all.length; i++) sum |= readContents(all[i], i * ROW, ends[i], readEntries);
   return sum;
 }
 
@@ -78,18 +76,19 @@ function passOtherKeys({ ints, mask }: Shard, start: number, end: number): void 
   }
 }
 
-function readContents(shard: Shard, start: number, end: number, leadsOn: boolean): number {
+function readContents(shard: Shard, start: number, end: number, readEntries?: ReadEntries): number {
   const { keys, refs } = shard;
-  if (keys === undefined && refs === undefined && !leadsOn) return 0;
+  if (keys === undefined && refs === undefined && readEntries === undefined) return 0;
   passOtherKeys(shard, start, end);
-  passOtherKeys(shard, start, end);
-  let sum = 0;
-  if (keys !== undefined) sum |= readTargets(keys, start, end);
-  if (refs !== undefined) sum |= readTargets(refs, start, end);
-  return sum;
+  const sum = keys === undefined ? 0 : readTargets(keys, start, end);
+  return sum | (readEntries ?? readValues)(shard, slots, start, end);
 }
 
-/** For values like this one, whose first word has been read. Each table has a copy, which sees few shapes. */
+/** Reads the first word of each value. */
+export const readValues: ReadEntries = ({ refs }, _, start, end) =>
+  refs ? readTargets(refs, start, end) : 0;
+
+/** For values like this one. Each table has a copy, which sees few shapes. */
 export function readerFor(value: object): ReadEntries {
   if (Array.isArray(value)) return specialize(readingArrays)();
   // The keys of a typed array would be a string for each of its elements.

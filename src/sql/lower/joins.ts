@@ -14,15 +14,18 @@ import type { Steps } from "./steps.ts";
 const SIDES = ["left", "right"] as const;
 const MIN_EXPIRY_STEP_MS = 1000;
 
-/** A column that another of the key decides, as a window's start does its end, is cheaper to test than to shuffle by. */
+/** Columns that the rest of the key decides on both sides, as a window's start does its end, are cheaper to test than to shuffle by. */
 function shuffledBy(relation: RelationOf<"join">): ReturnType<typeof splitCondition> {
   const { equalities, rest } = splitCondition(relation);
   if (relation.type !== "inner") return { equalities, rest };
-  const { twins } = propertiesOf(relation.left);
   const [decided, deciding] = partition(equalities, (equality) => {
-    const earlier = equalities.slice(0, equalities.indexOf(equality)).map(({ left }) => left);
-    const { left, matchesNull } = equality;
-    return !matchesNull && left.kind === "column" && withTwins(plainIds(earlier), twins).has(left.id);
+    const earlier = equalities.slice(0, equalities.indexOf(equality));
+    const isDecided = (side: "left" | "right") => {
+      const value = equality[side];
+      const known = plainIds(earlier.map((other) => other[side]));
+      return value.kind === "column" && withTwins(known, propertiesOf(relation[side]).twins).has(value.id);
+    };
+    return !equality.matchesNull && SIDES.every(isDecided);
   });
   return {
     equalities: deciding,

@@ -52,7 +52,7 @@ export interface Engine {
 
 export const weirflow: Engine = {
   name: "weirflow",
-  warmUpMs: 1500,
+  warmUpMs: 4000,
   command: async (spec) => [
     spec.rocksdbMb || spec.newerNode ? (await newerNode()).node : process.execPath,
     ...(settings.cpuProf && !spec.records

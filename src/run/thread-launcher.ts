@@ -3,6 +3,7 @@ import { within } from "../../actors/host.ts";
 import type { Client } from "../../actors/job-spec.ts";
 import type { SupervisorControl } from "../../actors/supervisor/supervisor.ts";
 import { realClock } from "../../actors/threads/clock.ts";
+import { BACKGROUND_COMPILERS, setBackgroundCompiling } from "../../actors/threads/compilers.ts";
 import { startThread } from "../../actors/threads/thread.ts";
 import { WeirflowError } from "../base/errors.ts";
 import { toJobModule } from "../loader/compile.ts";
@@ -29,9 +30,12 @@ export async function launchOnThreads(
   const restoreStdio = tolerateClosedStdio();
   const earlyThreads = earlyThreadsOf(options);
   const thread = startThread<SupervisorControl>(supervisorBoot(options), compiling, client);
+  let mostThreads = 0;
   const close = async (): Promise<void> => {
     thread.kill();
     await within(realClock, CLOSE_DEADLINE_MS, thread.dead);
+    // A supervisor that is killed while its workers boot leaves it off.
+    if (mostThreads > BACKGROUND_COMPILERS) setBackgroundCompiling(true);
     restoreStdio();
   };
   const jobModule = await compiling.catch((error) => close().then(() => Promise.reject(error)));
@@ -49,6 +53,7 @@ export async function launchOnThreads(
     // A module that starts its own job never finishes loading here; the workers say why.
     job: Promise.race([here, inWorkers.then(() => here)]),
     async warmUp({ settings }) {
+      mostThreads = settings.threads;
       // Threads under a limit of memory replace the early ones, and a cluster's host starts its own.
       const isEarly = options.cluster === undefined && settings.threadMemoryBytes === undefined;
       const wanted = Math.min(settings.threads, settings.parallelism);

@@ -73,3 +73,35 @@ test("a copy of a large file, which workers do not speed up, is whole and in ord
   await run("test/jobs/files/copy.ts", { args: { input, output }, threads: 2 });
   expect(readFileSync(output, "utf8").replaceAll("\r", "") === text).toBe(true);
 });
+
+test("checkpoints advance while many threads keep their folds, and each row counts once after kill -9", async () => {
+  const [folder, rows] = [tempDir(), 1_000_000];
+  const lines = range(rows).map((n) => `${n % 2},${n}\n`);
+  writeFileSync(join(folder, "rows.csv"), `key,n\n${lines.join("")}`);
+  const start = (threads, ...args) =>
+    weirflow(
+      [
+        ...["run", join(ROOT, "test/jobs/files/folded.mjs"), "--resume", "--checkpoint-every", "100ms"],
+        ...[
+          "-p",
+          threads,
+          "--threads",
+          threads,
+          "--",
+          "--input",
+          "rows.csv",
+          "--output",
+          "sums.csv",
+          ...args,
+        ],
+      ],
+      { cwd: folder },
+    ).done;
+  expect((await start("12", "--kill-at", `${0.95 * rows}`)).signal).toBe("SIGKILL");
+  const { code, stderr } = await start("3");
+  expect(code, stderr).toBe(0);
+  expect(Number(/([\d,]+) records read/.exec(stderr)[1].replaceAll(",", ""))).toBeLessThan(0.8 * rows);
+  const half = rows / 2;
+  const sums = readFileSync(join(folder, "sums.csv"), "utf8").trim().split(/\r?\n/).sort();
+  expect(sums).toEqual([`0,${half * (half - 1)}`, `1,${half * half}`]);
+});

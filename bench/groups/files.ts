@@ -1,6 +1,6 @@
 import {
+  copyFileSync,
   existsSync,
-  linkSync,
   mkdirSync,
   readdirSync,
   readFileSync,
@@ -16,8 +16,8 @@ import { type Click, click, keyOf, pair } from "../weirflow/inputs.ts";
 const FILES = 4;
 
 /**
- * Writes four files that share no key, and links each of them `laps` times. A million records linked
- * a hundred times outlast any timed run, and stay in the page cache.
+ * Writes four files that share no key, `laps` times each. They are copies, since a file and a link to it
+ * are read once. Sixty laps of a million records outlast a timed run.
  */
 function writeInput(
   name: string,
@@ -37,7 +37,7 @@ function writeInput(
       path(0),
       `${format(indexes.map((index) => click(index, keyOf(index, 10_000)))).join("\n")}\n`,
     );
-    for (let lap = 1; lap < laps; lap++) linkSync(path(0), path(lap));
+    for (let lap = 1; lap < laps; lap++) copyFileSync(path(0), path(lap));
   }
   renameSync(draft, folder);
   return folder;
@@ -54,7 +54,7 @@ function readBack(dir: string) {
 
 function workload(job: string, format: (clicks: Click[]) => string[]): Workload {
   const prepare = (records?: number) => ({
-    input: writeInput(job, records ?? 1_000_000, records ? 1 : 100, format),
+    input: writeInput(job, records ?? 1_000_000, records ? 1 : 60, format),
   });
   return { module: "files", job, checkRecords: 400_000, prepare, readBack };
 }

@@ -1,5 +1,6 @@
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { createReadStream, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { finished } from "node:stream/promises";
 import { installDuckDb } from "../../test/services/servers/duckdb.ts";
 import { BENCH, CACHE } from "../harness/engines.ts";
 import { type Cost, EngineProcess } from "../harness/process.ts";
@@ -117,6 +118,8 @@ const overScript = new Map<number, number[]>();
 async function* measure(report: Report, megabytes: number): AsyncIterable<Row> {
   const { input, peers } = report;
   const path = await input(megabytes);
+  // Or the first engine alone would read it from the disk.
+  await finished(createReadStream(path).resume());
   const engines = ["weirflow", ...Object.keys(peers)].filter((name) => isChosen({ name }));
   const costs = Object.fromEntries(Object.keys(ENGINES).map((name): [string, Cost[]] => [name, []]));
   let expected: string[][] | undefined;
